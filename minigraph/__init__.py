@@ -1,0 +1,97 @@
+"""minigraph: build an objective as a graph, see backprop through it, and check your gradient."""
+
+from collections.abc import Callable
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from .engine import ops as _ops
+from .engine.backprop import grad, vjp
+from .engine.functions import (
+    det,
+    diag,
+    dim,
+    eye,
+    inv,
+    logdet,
+    logsumexp,
+    max,
+    mean,
+    min,
+    norm,
+    ones,
+    outer,
+    softmax,
+    square,
+    sum,
+    sumsq,
+    trace,
+    var,
+)
+from .engine.graph import FUNCTIONS as _FUNCTIONS
+from .engine.graph import Expr
+from .engine.interpreter import evaluate
+from .engine.shapes import ShapeError
+
+if TYPE_CHECKING:
+    from .checking.check import check
+    from .drawing.draw import draw
+    from .notation.write import formula, latex
+
+__version__ = "0.1.0"
+
+# These load on first use, so that importing minigraph costs little more than importing NumPy.
+_LAZY = {
+    "check": ".checking.check",
+    "draw": ".drawing.draw",
+    "formula": ".notation.write",
+    "latex": ".notation.write",
+}
+# exp, log, maximum and the rest come straight from the engine's table of elementwise functions.
+_ELEMENTWISE = [name for name, op in _ops.ELEMENTWISE.items() if op.notation.startswith(name)]
+
+__all__ = [
+    "Expr",
+    "ShapeError",
+    "var",
+    "dim",
+    "grad",
+    "vjp",
+    "evaluate",
+    "sum",
+    "mean",
+    "max",
+    "min",
+    "logsumexp",
+    "softmax",
+    "sumsq",
+    "norm",
+    "square",
+    "trace",
+    "diag",
+    "outer",
+    "inv",
+    "det",
+    "logdet",
+    "eye",
+    "ones",
+    "check",
+    "draw",
+    "formula",
+    "latex",
+]
+__all__ += _ELEMENTWISE
+
+
+def __getattr__(name: str) -> Callable[..., Any]:
+    if name in _ELEMENTWISE:
+        return _FUNCTIONS[name]
+    if name in _LAZY:
+        return getattr(import_module(_LAZY[name], __name__), name)  # type: ignore[no-any-return]
+    raise AttributeError(f"minigraph has no {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)
+
+
+Expr.__repr__ = lambda self: __getattr__("formula")(self)  # type: ignore[method-assign]

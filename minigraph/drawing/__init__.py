@@ -1,0 +1,1 @@
+"""Pictures of backprop: `boxes` picks the steps, `figure` words them, `layout` places them."""

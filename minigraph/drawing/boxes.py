@@ -1,0 +1,80 @@
+"""Which operations get a box of their own. Each is given a name, unless it has one."""
+
+from collections import Counter
+from itertools import count
+
+from ..engine import ops
+from ..engine.graph import Expr, names, walk
+
+MOST_OPERATIONS = 3000
+MOST_BOXES = 80
+FULL = 12  # operations in one box; more would make a formula too long to read
+SILENT = (ops.TRANSPOSE, ops.SPREAD, ops.NEG)  # these only rearrange, and never get a box
+LIGHT = (*SILENT, ops.SQUEEZE, ops.ADD, ops.SUB, ops.MUL, ops.DIV, ops.SUM, ops.MEAN, ops.DIAGONAL)
+
+
+def _source(node: Expr) -> Expr:
+    while node.op in SILENT:
+        node = node.args[0]
+    return node
+
+
+def _cuts(root: Expr, order: list[Expr], every: bool) -> set[Expr]:
+    """With no names to go by, a box holds one product or function and the arithmetic after it."""
+    guided = any(node.op is ops.NAMED for node in order[:-1])
+    varying: set[Expr] = set()
+    for node in order:
+        if node.op is ops.VAR or varying.intersection(node.args):
+            varying.add(node)
+    uses = Counter(_source(x) for node in order if node.op not in SILENT for x in node.args)
+    named = {node.args[0] for node in order if node.op is ops.NAMED}
+    cuts: set[Expr] = set()
+    load: dict[Expr, int] = {}
+    heavy: dict[Expr, bool] = {}
+    for node in order:
+        inner = [
+            x for x in map(_source, node.args) if x in varying and not x.name and x not in cuts
+        ]
+        if node.op not in (*SILENT, ops.SQUEEZE, ops.NAMED):
+            crowded = sum(load[x] for x in inner) >= FULL
+            cuts.update(
+                x
+                for x in inner
+                if every
+                or (crowded and load[x] > 2)
+                or (not guided and heavy[x] and (node.op not in LIGHT or uses[x] > 1))
+            )
+        inner = [x for x in inner if x not in cuts]
+        load[node] = sum(load[x] for x in inner) + (node.op not in (*SILENT, ops.SQUEEZE))
+        heavy[node] = node.op not in LIGHT or any(heavy[x] for x in inner)
+    return cuts - named - {root}
+
+
+def with_boxes(root: Expr, every: bool) -> Expr:
+    """The same graph, in which the root and everything to be drawn is a named step."""
+    order = walk([root])
+    if len(order) > MOST_OPERATIONS:
+        raise ValueError(
+            f"the graph has {len(order):,} operations, and a picture holds {MOST_OPERATIONS:,}:"
+            " draw a part of it, or a version with fewer layers"
+        )
+    taken = {*names(order), *(size for node in order for size in node.dims)}
+    letter = next(c for c in "zuvtq" if c == "q" or not any(f"{c}{i}" in taken for i in range(9)))
+    fresh = (f"{letter}{i}" for i in count(1) if f"{letter}{i}" not in taken)
+    cuts = _cuts(root, order, every)
+    new: dict[Expr, Expr] = {}
+    for node in order:
+        new[node] = node.op(*(new[x] for x in node.args), **node.params)
+        if node in cuts:
+            new[node] = new[node].named(next(fresh))
+    top = new[root]
+    if top.op is not ops.NAMED:
+        top = top.named(
+            next((n for n in ("yY" if top.dims else "FJL") if n not in taken), next(fresh))
+        )
+    if (boxes := len(names(walk([top])))) > MOST_BOXES:
+        raise ValueError(
+            f"the picture would have {boxes} boxes, and the limit is {MOST_BOXES}: name fewer steps"
+            " (the operations between named steps share a box), or draw a part of the graph"
+        )
+    return top

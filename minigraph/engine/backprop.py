@@ -1,0 +1,108 @@
+"""Backprop: from the graph of an objective to the graphs of its gradients."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import Any, overload
+
+from . import ops
+from .functions import broadcast, graph
+from .graph import Expr, brief, misfit, names, walk
+from .shapes import SYMMETRIC, ShapeError
+from .stable import StandIns
+
+Target = Expr | str
+
+
+def backprop(output: Expr, seed: Expr, targets: set[Expr], forms: StandIns) -> dict[Expr, Expr]:
+    """The delta of each node between the targets and the output, whose own delta is the seed."""
+    # Taking transposes last makes a shared weight's terms come in the order of its uses.
+    order = walk([output], lambda n: sorted(forms.inputs(n), key=lambda x: x.op is ops.TRANSPOSE))
+    live = set(targets)
+    for node in order:
+        if any(x in live for x in forms.inputs(node)):
+            live.add(node)
+
+    deltas = {output: seed}
+    step = {node.args[0]: node for node in order if node.op is ops.NAMED and not node.args[0].name}
+    for node in reversed(order):  # every use of a node comes before the node itself
+        if node not in deltas:
+            continue
+        if node in forms:
+            shares: Sequence[Expr | None] = [deltas[node]]
+        elif node.op.rule:
+            shares = node.op.rule(deltas[node], step.get(node, node), *node.args, **node.params)
+        else:
+            continue
+        for x, share in zip(forms.inputs(node), shares, strict=True):
+            if share is not None and x in live:
+                deltas[x] = share + deltas[x] if x in deltas else share  # paths add
+    return deltas
+
+
+def find(target: Target, known: dict[str, Expr]) -> Expr:
+    """The variable or named step that is meant."""
+    if isinstance(target, str):
+        if target not in known:
+            raise ValueError(f"nothing is named {target!r}; the graph has {', '.join(known)}")
+        return known[target]
+    if not isinstance(target, Expr) or not target.name:
+        what = brief(target) if isinstance(target, Expr) else f"a {type(target).__name__}"
+        raise TypeError(
+            f"a gradient is taken for a variable or a named step, and {what} is neither:"
+            ' use mg.var, or .named("h") where the step is built'
+        )
+    names([known.get(target.name, target), target])
+    return target
+
+
+@overload
+def vjp(output: Expr, wrt: Target, upstream: Any) -> Expr: ...
+@overload
+def vjp(output: Expr, wrt: list[Any] | tuple[Any, ...], upstream: Any) -> list[Expr]: ...
+def vjp(output: Expr, wrt: Any, upstream: Any) -> Expr | list[Expr]:
+    """The gradient in `wrt` of any loss whose gradient in `output` is `upstream`."""
+    if not isinstance(wrt, list | tuple):
+        return vjp(output, [wrt], upstream)[0]
+    output, upstream = graph(output), graph(upstream)
+    known = names(walk([output, upstream]))
+    targets = [find(target, known) for target in wrt]
+    try:
+        if upstream.ndim != output.ndim:
+            raise ShapeError
+        bound = tuple(ops.ADD(output, upstream).bound.items())
+    except ShapeError as error:
+        raise misfit("vjp({0}, ..., {1})", [output, upstream], error) from None
+
+    def number(value: int, nodes: Any) -> Expr:
+        """A number that knows the sizes, since a gradient may mention no variable that has them."""
+        sources = tuple((x.name, x.dims) for x in nodes if x.op is ops.VAR)
+        return ops.NUMBER(value=Fraction(value), sources=sources, bound=bound)
+
+    seed = number(1, known.values()) * upstream
+    forms = StandIns([output])
+    shared = backprop(output, seed, set(targets), forms)
+    gradients = []
+    for x in targets:
+        deltas = shared
+        if x in forms.bypassed:  # a stable form skips x, so go again without that form
+            deltas = backprop(output, seed, {x}, StandIns([output], opaque={x}))
+        if x not in deltas:
+            gradients.append(broadcast(number(0, walk([x])), x.dims))
+        elif x.params.get("domain") in SYMMETRIC:
+            gradients.append((deltas[x] + deltas[x].T) / 2)
+        else:
+            gradients.append(deltas[x])
+    return gradients
+
+
+@overload
+def grad(objective: Expr, wrt: Target) -> Expr: ...
+@overload
+def grad(objective: Expr, wrt: list[Any] | tuple[Any, ...]) -> list[Expr]: ...
+def grad(objective: Expr, wrt: Any) -> Any:
+    """The gradient of a scalar in a variable or a named step, or a list for a list of them."""
+    objective = graph(objective)
+    if any(size != 1 for size in objective.dims):
+        advice = "the objective must be a scalar. Sum it, or use mg.vjp with an upstream gradient"
+        raise misfit("grad({0}, ...)", [objective], advice)
+    return vjp(objective, wrt, broadcast(graph(1), objective.dims))

@@ -1,0 +1,83 @@
+"""What a variable declares: sizes that are names or integers, and a domain for its entries."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Size = int | str
+Dims = tuple[Size, ...]
+
+
+class ShapeError(ValueError):
+    """Operands whose shapes cannot fit."""
+
+
+def describe(dims: Dims) -> str:
+    """The end of a sentence about something of this shape."""
+    if len(dims) == 1:
+        return "has 1 entry" if dims == (1,) else f"has {dims[0]} entries"
+    return f"is {' x '.join(map(str, dims)) or 'a scalar'}"
+
+
+class Bindings(dict[Any, int]):
+    """The named sizes that have met an integer, and so stand for it in one graph."""
+
+    def fit(self, a: Size, b: Size) -> Size:
+        """The size that a and b both are."""
+        known_a, known_b = self.get(a, a), self.get(b, b)
+        if isinstance(known_a, str) and isinstance(known_b, int):
+            self[known_a] = known_b
+        elif isinstance(known_b, str) and isinstance(known_a, int):
+            self[known_b] = known_a
+        elif known_a != known_b:
+            raise ShapeError(", and ".join(f"{s} is {self[s]} here" for s in (a, b) if s in self))
+        return b if a == 1 else a
+
+    def merge(self, other: Mapping[str, int]) -> None:
+        for name, size in other.items():
+            if self.setdefault(name, size) != size:
+                raise ShapeError(f"{name} cannot be both {self[name]} and {size}")
+
+    def resolve(self, dims: Dims) -> Dims:
+        """Put in the integers. A name bound to 1 stays, since only a literal 1 may broadcast."""
+        return tuple(self[s] if self.get(s, 1) != 1 else s for s in dims)
+
+
+def _symmetric(x: Array) -> bool:
+    return bool(np.abs(x - x.T).max(initial=0) <= 1e-6 * np.abs(x).max(initial=0))
+
+
+def _onehot(x: Array, axis: int) -> bool:
+    return bool(((x == 0) | (x == 1)).all() and (x.sum(axis) == 1).all())
+
+
+# For each domain: the test that a value must pass, and what is amiss if it fails.
+# The edge of a domain passes, so that a smoothing constant can be set to 0.
+DOMAINS: dict[str, tuple[Callable[[Array], Any], str]] = {
+    "positive": (lambda x: (x >= 0).all(), "has a negative entry"),
+    "nonnegative": (lambda x: (x >= 0).all(), "has a negative entry"),
+    "unit": (lambda x: ((x >= 0) & (x <= 1)).all(), "has an entry outside 0 to 1"),
+    "symmetric": (_symmetric, "differs from its transpose"),
+    "spd": (
+        lambda x: _symmetric(x) and np.linalg.eigvalsh(x)[0] >= -1e-12 * np.abs(x).max(),
+        "is not symmetric positive definite",
+    ),
+    "onehot": (lambda x: _onehot(x, 0), "lacks a single 1 among 0s in each column"),
+    "onehot-rows": (lambda x: _onehot(x, -1), "lacks a single 1 among 0s in each row"),
+}
+SYMMETRIC = ("symmetric", "spd")
+
+
+def to_float(value: Any, what: str) -> Array:
+    """Real numbers of any dtype, as float64."""
+    try:
+        array = np.asarray(value)
+        if array.dtype.kind in "biufO" and value is not None and not np.ma.is_masked(value):
+            return array.astype(np.float64, copy=False)
+        found = "None" if value is None else f"{type(value).__name__} of {array.dtype.name}"
+    except (TypeError, ValueError) as error:
+        found = f"{type(value).__name__} ({error})"
+    raise TypeError(f"{what} must be a real number or an array of them, but is {found}")

@@ -1,0 +1,147 @@
+"""Stable forms for textbook spellings, such as softplus(x) for log(1 + exp(x)).
+
+The graph is never rewritten. A node is given a stand-in of the same value, which the
+interpreter runs and backprop differentiates in its place.
+"""
+
+from collections.abc import Container, Iterable
+
+import numpy as np
+
+from . import ops
+from .functions import graph
+from .graph import Expr, walk
+from .ops import literal
+
+LAYOUT = (ops.TRANSPOSE, ops.SPREAD, ops.SQUEEZE)
+
+
+class StandIns(dict[Expr, Expr]):
+    """The stand-ins of a graph. Spellings are recognised through every name not in `opaque`."""
+
+    def __init__(self, roots: Iterable[Expr], opaque: Container[Expr] = ()) -> None:
+        self.opaque = opaque
+        self.bypassed: set[Expr] = set()  # the names that some stand-in may skip
+        for node in walk(roots):
+            self._passed: list[Expr] = []
+            if (form := self._form(node)) is not None:
+                self[node] = form
+                self.bypassed.update(self._passed)
+
+    def inputs(self, node: Expr) -> tuple[Expr, ...]:
+        """What the node is computed from."""
+        return (self[node],) if node in self else node.args
+
+    def _see(self, node: Expr) -> Expr:
+        while node in self or (node.op is ops.NAMED and node not in self.opaque):
+            self._passed.append(node)
+            node = self.inputs(node)[0]
+        return node
+
+    def _form(self, node: Expr) -> Expr | None:
+        op = node.op
+        if op in (ops.LOG, ops.LOG2):
+            log = self._log(node.args[0])
+            return log if log is None or op is ops.LOG else log / ops.LOG(graph(2))
+        if op not in (ops.ADD, ops.SUB, ops.MUL, ops.DIV, ops.POW):
+            return None
+        a, b = map(self._see, node.args)
+        if op is ops.DIV:
+            return self._quotient(node.args[0], a, b)
+        if op is ops.POW and literal(b) == -1 and (u := self._one_plus_exp(a)) is not None:
+            return ops.SIGMOID(-u)
+        if a.op is ops.NORM and (literal(b) == 2 if op is ops.POW else op is ops.MUL and a is b):
+            return ops.SUM(a.args[0] ** 2, **a.params)
+        if (rest := self._added_to_one(node, ops.SUB)) is not None and rest.op is ops.SIGMOID:
+            return ops.SIGMOID(-rest.args[0])
+        return None
+
+    def _added_to_one(self, node: Expr, sign: object) -> Expr | None:
+        """u, if the node is 1 + u (sign is ADD) or 1 - u (sign is SUB), in either order."""
+        if node.op not in (ops.ADD, ops.SUB):
+            return None
+        a, b = map(self._see, node.args)
+        if node.op is ops.ADD and literal(b) == 1:
+            a, b = b, a
+        if literal(a) != 1:
+            return None
+        if node.op is sign:
+            return b
+        return self._see(b.args[0]) if b.op is ops.NEG else None
+
+    def _one_plus_exp(self, node: Expr) -> Expr | None:
+        rest = self._added_to_one(node, ops.ADD)
+        return rest.args[0] if rest is not None and rest.op is ops.EXP else None
+
+    def _quotient(self, numerator: Expr, a: Expr, b: Expr) -> Expr | None:
+        if (u := self._one_plus_exp(b)) is not None:
+            if a.op is ops.EXP and a.args[0] is u:
+                return ops.SIGMOID(u)
+            return ops.SIGMOID(-u) if literal(a) == 1 else numerator * ops.SIGMOID(-u)
+        if a.op is ops.EXP and b.op is ops.SPREAD:
+            total, axis = self._see(b.args[0]), b.params["axis"]
+            while total.op in (ops.SQUEEZE, ops.SPREAD) and total.params["axis"] == axis:
+                total = self._see(total.args[0])
+            if total.op is ops.SUM and total.params["axis"] == axis:
+                return ops.SOFTMAX(*a.args, axis=axis) if self._see(total.args[0]) is a else None
+        return None
+
+    def _log(self, node: Expr, depth: int = 6) -> Expr | None:
+        """The logarithm of a node that is made of exponentials, without forming them."""
+        node = self._see(node)
+        op, args = node.op, node.args
+        if op is ops.EXP:
+            return args[0]
+        if op is ops.SIGMOID:
+            return -ops.SOFTPLUS(-args[0])
+        if op is ops.SOFTMAX:
+            return ops.LOG_SOFTMAX(*args, **node.params)
+        if not depth:
+            return None
+        if (rest := self._added_to_one(node, ops.ADD)) is not None:
+            return None if (log := self._log(rest, depth - 1)) is None else ops.SOFTPLUS(log)
+        if (picked := self._log_of_pick(node, depth)) is not None:
+            return picked
+        if op not in (*LAYOUT, ops.SUM, ops.MEAN, ops.MUL, ops.DIV):
+            return None
+        logs = [log for arg in args if (log := self._log(arg, depth - 1)) is not None]
+        if len(logs) < len(args):
+            return None
+        if op in LAYOUT:
+            return op(*logs, **node.params)
+        if op in (ops.MUL, ops.DIV):
+            return (ops.ADD if op is ops.MUL else ops.SUB)(*logs)
+        total = ops.LOGSUMEXP(*logs, **node.params)
+        return (
+            total
+            if op is ops.SUM
+            else total - ops.LOG(graph(ops.count(args[0], node.params["axis"])))
+        )
+
+    def _log_of_pick(self, node: Expr, depth: int) -> Expr | None:
+        """log(y . p) = y . log(p) for a one-hot y, unless y itself is being varied."""
+        inner = self._see(node.args[0]) if node.args else node
+        if (node.op, inner.op) == (ops.SUM, ops.MUL):
+            pair, axis = inner.args, node.params["axis"]
+        elif (node.op, inner.op) == (ops.SQUEEZE, ops.MATMUL) and not node.dims:
+            pair, axis = tuple(v.args[0] for v in inner.args if v.op is ops.SPREAD), None
+        else:
+            return None
+        for y, p in zip(pair, pair[::-1], strict=True):
+            if y not in self.opaque and is_onehot(y, axis):
+                log = self._log(p, depth - 1)
+                if log is not None:
+                    self._passed.append(y)
+                    return ops.SUM(ops.GATE(y, log), axis=axis)
+        return None
+
+
+def is_onehot(node: Expr, axis: int | None) -> bool:
+    """Is the node a variable or a constant with one 1 among 0s along the axis?"""
+    if node.op is ops.ARRAY:
+        x = node.op.kernel(**node.params)
+        return bool(np.isin(x, (0, 1)).all() and (x.sum(axis) == 1).all())
+    domain = node.params.get("domain")
+    if node.ndim == 1:
+        return domain in ("onehot", "onehot-rows")
+    return (domain, axis) in (("onehot", 0), ("onehot-rows", 1))

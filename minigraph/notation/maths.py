@@ -1,0 +1,263 @@
+"""The two notations that books use: LaTeX, and its twin in Unicode text. A vector is a column."""
+
+import re
+from dataclasses import replace
+from fractions import Fraction
+from typing import ClassVar
+
+from .code import digits, entries
+from .names import SUPERSCRIPTS
+from .style import Factors, Level, Piece, Style, decimal, squared
+from .terms import SCALAR, Atom, Plane, atoms
+
+
+def _is_square(dims: Plane) -> bool:
+    return dims[0] == dims[1] != 1
+
+
+class Latex(Style):
+    signs: ClassVar[dict[str, str]] = {
+        "odot": r" \odot ",
+        "oslash": r" \oslash ",
+        "cdot": r" \cdot ",
+        "less": "<",
+        "less_equal": r"\le",
+        "greater": ">",
+        "greater_equal": r"\ge",
+        "sum": r"\sum ",
+        "ones": r"\mathbf{1}",
+        "zeros": r"\mathbf{0}",
+        "eye": "I",
+        "abs": r"\lvert {} \rvert",
+        "norm": r"\lVert {} \rVert",
+        "sqrt": r"\sqrt{{{}}}",
+        "T": r"\top",
+        "circ": r"\circ ",
+        "F": "_F",
+    }
+    functions: ClassVar[dict[str, str]] = {
+        **{name: "\\" + name for name in ("exp", "log", "tanh", "max", "min", "det", "sin", "cos")},
+        "maximum": r"\max",
+        "minimum": r"\min",
+        "log2": r"\log_2",
+        "logdet": r"\log\det",
+        "sigmoid": r"\sigma",
+    }
+    taken: frozenset[str] = frozenset()  # the spellings of the formula's own names
+
+    def bracket(self, text: str) -> str:
+        tall = any(command in text for command in (r"\frac", r"\sum", r"\begin"))
+        return rf"\left({text}\right)" if tall else f"({text})"
+
+    def function(self, name: str) -> str:
+        known = self.functions.get(name)
+        return known if known and known not in self.taken else rf"\operatorname{{{name}}}"
+
+    def script(self, exponent: str) -> str:
+        return f"^{exponent}" if len(exponent) == 1 or exponent == r"\top" else f"^{{{exponent}}}"
+
+    def number(self, value: str) -> Piece:
+        mantissa, _, exponent = value.partition("e")
+        if not exponent:
+            return Piece(value)
+        ten = "10" + self.script(exponent)
+        return Piece(ten if mantissa == "1" else mantissa + self.signs["cdot"] + ten, Level.PRODUCT)
+
+    def beside(self, left: str, right: str) -> str:
+        return f"{left} {right}" if not left[-1].isdigit() or not left.isdigit() else left + right
+
+    def fraction(self, above: Piece, below: Piece) -> Piece:
+        return self.joined(rf"\frac{{{above.text}}}{{{below.text}}}", Level.POWER, [above, below])
+
+    def raised(self, base: Piece, exponent: str, dims: Plane | None = None) -> Piece:
+        return Piece(
+            self.wrap(base, Level.ATOM) + self.script(exponent), Level.POWER, dims or base.dims
+        )
+
+    def _power(self, base: Piece, power: Fraction) -> Piece:
+        if power == 1:
+            return base
+        if power == Fraction(1, 2):
+            return self.root(base)
+        exponent = decimal(power) or str(power)
+        exponent = str(power) if "e" in exponent else exponent
+        return self.raised(base, self.signs["circ"] * _is_square(base.dims) + exponent)
+
+    def root(self, base: Piece) -> Piece:
+        return Piece(self.signs["sqrt"].format(base.text), Level.POWER, base.dims)
+
+    def juxtaposed(self, pieces: list[Piece]) -> Piece:
+        if len(pieces) == 1:
+            return pieces[0]
+        is_open = pieces[-1].level == Level.OPEN
+        text = ""
+        for i, piece in enumerate(pieces, 1):
+            word = piece.text if is_open and i == len(pieces) else self.wrap(piece, Level.PRODUCT)
+            digit = text and word[0].isdigit()
+            text = (
+                text + self.signs["cdot"] + word
+                if digit
+                else (text and self.beside(text, word)) or word
+            )
+        return self.joined(text, Level.OPEN if is_open else Level.PRODUCT, pieces)
+
+    def _product(self, pieces: list[Piece]) -> Piece:
+        scalars = [piece for piece in pieces if piece.dims == SCALAR]
+        arrays = [piece for piece in pieces if piece.dims != SCALAR]
+        if len(arrays) < 2:
+            return self.juxtaposed(scalars + arrays or [Piece("1")])
+        words = [Piece(self.wrap(piece, Level.POWER)) for piece in arrays]
+        words[0] = self.juxtaposed([*scalars, words[0]])
+        return self.joined(
+            self.signs["odot"].join(w.text for w in words), Level.ELEMENTWISE, arrays
+        )
+
+    def term(self, c: Fraction, factors: Factors) -> Piece:
+        bare = not any(piece.dims != SCALAR and power > 0 for piece, power in factors)
+        above: list[Piece] = []
+        below: list[Piece] = []
+        for piece, power in factors:
+            stays = power > 0 or (bare and piece.dims != SCALAR and power.denominator > 1)
+            (above if stays else below).append(self._power(piece, power if stays else -power))
+        if (top := decimal(c) or str(c.numerator)) != "1":
+            above.insert(0, self.number(top))
+        if not decimal(c):
+            below.insert(0, Piece(str(c.denominator)))
+        if not below:
+            return self._product(above)
+        denominator = self._product(below)
+        if _is_square(denominator.dims):  # a fraction would read as an inverse
+            left = self.wrap(self._product(above), Level.ELEMENTWISE)
+            text = left + self.signs["oslash"] + self.wrap(denominator, Level.POWER)
+            return self.joined(text, Level.ELEMENTWISE, [*above, denominator])
+        return self.quotient(above, denominator)
+
+    def quotient(self, above: list[Piece], below: Piece) -> Piece:
+        """A scalar denominator goes into a fraction at the front."""
+        if below.dims != SCALAR:
+            return self.fraction(self._product(above), below)
+        small = [
+            p for p in above if p.dims == SCALAR and p.level != Level.OPEN and len(p.text) < 20
+        ]
+        front = self.fraction(self._product(small), below)
+        return self._product([front, *(piece for piece in above if piece not in small)])
+
+    def prefers_mean(self, atom: Atom) -> bool:
+        return atom.dims != SCALAR
+
+    def call(self, name: str, parts: list[Piece], dims: Plane) -> Piece:
+        text = self.function(name) + self.bracket(", ".join(part.text for part in parts))
+        return Piece(text, Level.ATOM, dims)
+
+    def matrix(self, rows: list[list[str]]) -> str:
+        body = r" \\ ".join(" & ".join(row) for row in rows)
+        return rf"\begin{{bmatrix}} {body} \end{{bmatrix}}"
+
+    def atom(self, atom: Atom, parts: list[Piece]) -> Piece:
+        kind, dims = atom.kind, atom.dims
+        if kind == "size":
+            return Piece(self.spell(atom.info))
+        if kind == "array":
+            rows = entries(atom).reshape(dims)
+            return Piece(self.matrix([list(map(digits, row)) for row in rows]), Level.ATOM, dims)
+        if kind in ("eye", "zeros", "ones"):
+            return self._filled(kind, dims)
+        if kind == "chain":
+            level = (
+                Level.ELEMENTWISE if dims == SCALAR else Level.PRODUCT
+            )  # bracket x.T y as a factor
+            return Piece(self.juxtaposed(parts).text, level, dims)
+        if kind == "T":
+            (inner,) = atoms(atom.parts[0])
+            if inner.kind == "inv" and parts[0] is self.inline.get(inner):
+                return self.raised(self.form(inner.parts[0]), "-" + self.signs["T"])
+            return self.raised(parts[0], self.signs["T"], dims)
+        if kind == "inv":
+            return self.raised(parts[0], "-1")
+        if kind == "call":
+            return self._elementwise(atom.info, parts, dims)
+        if kind in ("reduce", "softmax"):
+            return self._along(atom, parts[0])
+        return self.call({"diagonal": "diag", "trace": "tr"}.get(kind, kind), parts, dims)
+
+    def _filled(self, kind: str, dims: Plane) -> Piece:
+        sign = self.signs[kind]
+        if kind != "ones" or dims[1] == 1:
+            return Piece(sign, Level.ATOM, dims)
+        row = self.raised(Piece(sign), self.signs["T"], dims)
+        return row if dims[0] == 1 else replace(self.juxtaposed([Piece(sign), row]), dims=dims)
+
+    def _elementwise(self, name: str, parts: list[Piece], dims: Plane) -> Piece:
+        if name == "abs":
+            return Piece(self.signs["abs"].format(parts[0].text), Level.ATOM, dims)
+        if name == "power":
+            return self.raised(parts[0], self.signs["circ"] + parts[1].text, dims)
+        if name.startswith(("less", "greater")):
+            text = f" {self.signs[name]} ".join(self.wrap(part, Level.SUM) for part in parts)
+            return Piece(text, Level.COMPARISON, dims)
+        return self.call(name, parts, dims)
+
+    def _norm(self, x: Piece) -> Piece:
+        return Piece(self.signs["norm"].format(x.text) + self.signs["F"] * (1 not in x.dims))
+
+    def _along(self, atom: Atom, x: Piece) -> Piece:
+        name, axes = atom.info if atom.kind == "reduce" else ("softmax", atom.info)
+        if 1 not in x.dims and len(axes) == 1:
+            return self.call(("col", "row")[axes[0]] + name, [x], atom.dims)
+        if name == "sum" and (base := squared(atom)):
+            return self.raised(self._norm(self.form(base)), "2")
+        if name == "sum":
+            return Piece(self.signs["sum"] + self.wrap(x, Level.ELEMENTWISE), Level.OPEN)
+        if name == "norm":
+            return self._norm(x)
+        return self.call(name if 1 in x.dims or name != "softmax" else "allsoftmax", [x], atom.dims)
+
+
+class Text(Latex):
+    minus = "−"
+    signs: ClassVar[dict[str, str]] = {
+        "odot": " ⊙ ",
+        "oslash": " ⊘ ",
+        "cdot": "·",
+        "less": "<",
+        "less_equal": "≤",
+        "greater": ">",
+        "greater_equal": "≥",
+        "sum": "∑",
+        "ones": "𝟏",
+        "zeros": "𝟎",
+        "eye": "I",
+        "abs": "|{}|",
+        "norm": "‖{}‖",
+        "T": "ᵀ",
+        "circ": "∘",
+        "F": "_F",
+    }
+
+    def bracket(self, text: str) -> str:
+        return f"({text})"
+
+    def function(self, name: str) -> str:
+        return "σ" if name == "sigmoid" and "σ" not in self.taken else name
+
+    def script(self, exponent: str) -> str:
+        if re.fullmatch(r"-?(\d+|ᵀ)", exponent):
+            return exponent.translate(SUPERSCRIPTS)
+        return f"^({exponent.replace('-', '−')})"
+
+    def root(self, base: Piece) -> Piece:
+        return Piece("√" + self.wrap(base, Level.ATOM), Level.POWER, base.dims)
+
+    def beside(self, left: str, right: str) -> str:
+        """A space keeps words and subscripts apart."""
+        words: object = re.search(r"[_^√][^\s()]*$", left) or re.match(r"[A-Za-z]{2}|σ\(", right)
+        words = words or any(len(n) > 1 and n.isalpha() and left.endswith(n) for n in self.taken)
+        return left + " " * bool(words and not left.isdigit()) + right
+
+    def quotient(self, above: list[Piece], below: Piece) -> Piece:
+        top = self._product(above)
+        text = f"{self.wrap(top, Level.PRODUCT)}/{self.wrap(below, Level.POWER)}"
+        return self.joined(text, Level.ELEMENTWISE, [top, below])
+
+    def matrix(self, rows: list[list[str]]) -> str:
+        return "[" + "; ".join(", ".join(row) for row in rows) + "]"

@@ -1,0 +1,236 @@
+"""The errata of the page "Deriving gradients using the backpropagation idea", put to the engine.
+
+Only the claims are written down here. Every standing and every number is computed.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..checking.check import check
+from ..checking.verdict import judge
+from ..engine import ops
+from ..engine.backprop import grad
+from ..engine.functions import eye, norm, ones, outer, softmax, var
+from ..engine.graph import Expr, substitute
+from ..engine.interpreter import evaluate
+from ..engine.shapes import ShapeError
+from ..layers import Activation, Bias, Linear, Sequential, Sqrt, Square, Sum
+from ..notation.write import formula
+from ..result import Result, numbers
+from . import objectives
+
+A, x, gamma = var("A", "n", "k"), var("x", "n"), var("gamma", domain="positive")
+V, s = var("V", "g", "k", domain="nonnegative"), var("s", "k")
+eps, W = var("eps", domain="nonnegative"), var("W", "k", "n")
+
+
+@dataclass(frozen=True)
+class Example:
+    slug: str
+    title: str
+    layers: Sequential
+    input: Expr
+    objective: Expr
+    wrt: Expr
+    printed: str  # LaTeX, as the page has it
+    result: Result
+
+
+@dataclass(frozen=True)
+class Erratum:
+    number: str
+    claim: str
+    standing: str
+    gist: str
+    evidence: list[str]
+
+
+def _ica_printed(W: Expr) -> Expr:
+    r = W.T @ W @ x - x
+    return outer(W.T @ (2 * r), x) + 2 * outer(W @ x, r)
+
+
+def examples() -> list[Example]:
+    coding, penalty = (
+        objectives.sparse_coding(A, s, x, gamma),
+        objectives.topographic_penalty(V, s, eps),
+    )
+    square = var("W", "n", "n")
+    return [
+        Example(
+            "sparse-coding",
+            "Sparse coding",
+            objectives.sparse_coding_layers(A, x),
+            s,
+            coding,
+            A,
+            r"A^\top 2(A s - x)",
+            check(coding, A, A.T @ (2 * (A @ s - x))),
+        ),
+        Example(
+            "topographic",
+            "The topographic penalty",
+            objectives.topographic_layers(V, eps),
+            s,
+            penalty,
+            s,
+            r"V^\top (V s s^\top + \epsilon)^{-1/2} \odot s",
+            check(penalty, s, V.T @ (V @ outer(s, s) + eps) ** -0.5 * s),
+        ),
+        Example(
+            "ica",
+            "ICA reconstruction",
+            objectives.ica_layers(W, x),
+            x,
+            objectives.ica_reconstruction(W, x),
+            W,
+            r"W^\top (2 r) x^\top + 2 (W x) r^\top, \quad r = W^\top W x - x",
+            check(objectives.ica_reconstruction(square, x), square, _ica_printed(square)),
+        ),
+    ]
+
+
+def _standing(result: Result, holds: str, fails: str) -> str:
+    return holds if result else fails if result.verdict == "wrong" else "undecided"
+
+
+def _at(graph: Expr, digits: int = 6, **values: Any) -> str:
+    return numbers(evaluate(graph, values), digits)
+
+
+def _same(a: Expr, b: Expr, wrt: Expr) -> Result:
+    """Are two objectives equal, in value and in gradient?"""
+    value = judge(a, b)
+    return judge(grad(a, wrt), grad(b, wrt), [a]) if value else value
+
+
+def _said(result: Result) -> str:
+    return f"({result.verdict})"
+
+
+def _transposed(ica: Example) -> Erratum:
+    try:
+        fits = f"The printed formula {_ica_printed(W).dims} fits any W."
+    except ShapeError as error:
+        fits = f"Unless W is square the shapes fail: {str(error).split(': ')[-1]}."
+    square, symmetric = var("W", "n", "n"), var("S", "n", "n", domain="symmetric")
+    true, printed = grad(objectives.ica_reconstruction(square, x), square), _ica_printed(square)
+    at: dict[str, Any] = {"W": [[1, 2], [0, 1]], "x": [1, 0]}
+    gap = judge(printed - true, 2 * outer((square.T - square) @ (square.T @ square @ x - x), x))
+    hidden = judge(substitute([true], {square: symmetric})[0], _ica_printed(symmetric))
+    gist = f"true {_at(true, **at)}, printed {_at(printed, **at)}"
+    evidence = [
+        fits,
+        f"At W = {at['W']} and x = {at['x']}: {gist}.",
+        f"Printed minus true is 2(Wᵀ − W)rxᵀ {_said(gap)}, so a symmetric W hides the error"
+        f" {_said(hidden)}, and so does a square orthogonal one, where r = 0.",
+    ]
+    claim = "Example 3: the first W must not be transposed"
+    return Erratum("E1", claim, _standing(ica.result, "no error", "error"), gist, evidence)
+
+
+def _outer_square(topographic: Example) -> Erratum:
+    intended, literal = topographic.objective, ops.SQRT(V @ outer(s, s) + eps).sum()
+    at: dict[str, Any] = {"V": np.eye(2), "s": [1, -2], "eps": 0.01}
+    found = _at(literal, **at).replace("undefined", "NaN")
+    gist = f"literal objective {found}, intended {_at(intended, **at)}"
+    value = judge(intended, literal)
+    evidence = [
+        f"The objective with ssᵀ is not the intended one {_said(value)}."
+        f" At V = I, s = {at['s']} and ε = {at['eps']}: {gist}.",
+        f"The printed gradient is {topographic.result.verdict} too: "
+        + "; ".join(map(str, topographic.result.mistakes))
+        + ".",
+    ]
+    claim = "Example 2: ssᵀ should be the elementwise square"
+    return Erratum("E2", claim, _standing(value, "no error", "error"), gist, evidence)
+
+
+def _swapped(topographic: Example) -> Erratum:
+    rest = Bias(eps), Sqrt(), Sum()
+    activations = Sequential(Activation(lambda z: z), Linear(eye("k")), Square(), Linear(V), *rest)
+    same = _same(topographic.objective, activations(s), s)
+    rows = _same(topographic.objective, Sequential(Linear(V), Square(), *rest)(s), s)
+    evidence = [
+        "With the two activations swapped and the weights kept, value and gradient are the same"
+        f" {_said(same)}. It is a choice of where one layer ends and the next begins.",
+        f"Swapping the whole rows computes (Vs)² in place of Vs² {_said(rows)}.",
+    ]
+    claim, gist = "Example 2: layers 1 and 2 are swapped", f"same value and gradient {_said(same)}"
+    return Erratum("E3", claim, _standing(same, "convention", "error"), gist, evidence)
+
+
+def _five_layers(ica: Example) -> Erratum:
+    *four, total = ica.layers.layers
+    five = Sequential(*four, Linear(eye("n")), total)
+    same = _same(ica.objective, five(x), W)
+    rows = [len(layers.table(x).rows) for layers in (ica.layers, five)]
+    gist = f"same value and gradient {_said(same)}"
+    evidence = [
+        f"Counting the output of the last function as a layer gives {rows[1]} rows in place of"
+        f" {rows[0]}, with the {gist}. The page's figure counts it, and its table does not."
+    ]
+    claim = "Example 3 has 5 layers, not 4"
+    return Erratum("E4", claim, _standing(same, "convention", "error"), gist, evidence)
+
+
+def _which_norm() -> Erratum:
+    apart, together = (objectives.topographic_penalty(v, s, 0) for v in (eye("k"), ones(1, "k")))
+    l1, l2, always = judge(apart, abs(s).sum()), judge(together, norm(s)), judge(apart, norm(s))
+    gist = f"L2 within a group ({_at(together, s=[3, -4])}), L1 across ({_at(apart, s=[3, -4])})"
+    evidence = [
+        f"With ε = 0 and one group, the penalty is the L2 norm {_said(l2)}:"
+        f" {_at(together, s=[3, -4])} at s = [3, -4].",
+        f"With a group for each feature (V = I), it is the L1 norm {_said(l1)}:"
+        f" {_at(apart, s=[3, -4])} at the same s.",
+    ]
+    standing = _standing(l2, _standing(always, "true", "half true"), "false")
+    return Erratum("E5", "Example 2's penalty is L2, not L1", standing, gist, evidence)
+
+
+def _other_variable(coding: Example) -> Erratum:
+    in_s = check(coding.objective, s, A.T @ (2 * (A @ s - x)))
+    at: dict[str, Any] = {"A": [[1, 2], [0, 1]], "s": [1, 0], "x": [0, 0], "gamma": 1}
+    true, printed = (_at(grad(coding.objective, v), **at) for v in (A, s))
+    gist = f"the printed formula is the gradient in s {_said(in_s)}"
+    evidence = [
+        f"As the gradient in A it is {coding.result.verdict}: {coding.result.mistakes[0]}.",
+        f"As the gradient in s it holds {_said(in_s)}.",
+        f"The gradient in A is {formula(grad(coding.objective, A), 'text')}."
+        f" At A = {at['A']}, s = {at['s']}, x = {at['x']} and γ = {at['gamma']} it is {true},"
+        f" and the printed one is {printed}.",
+    ]
+    claim = "Example 1 asks for the gradient in A and derives the one in s"
+    return Erratum("E6", claim, _standing(coding.result, "no error", "error"), gist, evidence)
+
+
+def _log2() -> Erratum:
+    theta, X, Y = var("theta", "k", "n"), var("X", "n", "m"), var("Y", "k", "m", domain="onehot")
+    p = softmax(theta @ X, axis=0)
+    cost, coded = -(Y * ops.LOG2(p)).sum(), (p - Y) @ X.T
+    result, scaled = check(cost, theta, coded), check(cost, theta, coded / ops.LOG(ones() * 2))
+    at: dict[str, Any] = {"theta": [[1], [0]], "X": [[1]], "Y": [[1], [0]]}
+    ratio = _at(norm(grad(cost, theta)) / norm(coded), **at)
+    gist = f"true = coded × {ratio} = coded / ln 2"
+    evidence = [
+        f"The coded gradient is {result.verdict}, and holds once divided by ln 2 {_said(scaled)}:"
+        f" {gist}.",
+        "A constant factor does not move the minimiser, so accuracy never shows the slip.",
+    ]
+    claim = "Softmax exercise: cost with log₂, gradient for ln"
+    return Erratum("E7", claim, _standing(result, "no error", "error"), gist, evidence)
+
+
+def errata(worked: list[Example]) -> list[Erratum]:
+    coding, topographic, ica = worked
+    return [
+        _transposed(ica),
+        _outer_square(topographic),
+        _swapped(topographic),
+        _five_layers(ica),
+        _which_norm(),
+        _other_variable(coding),
+        _log2(),
+    ]

@@ -1,0 +1,128 @@
+"""The tutorial's gradients against closed forms, and its errata against the known evidence."""
+
+import subprocess
+import sys
+
+import numpy as np
+import oracle
+import pytest
+from generate import close
+from hypothesis import find, given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+import minigraph as mg
+from minigraph import ufldl
+
+sizes, seeds = st.integers(1, 4), st.integers(0, 999)
+
+
+def gradient(objective, wrt, **values):
+    variables = {name: mg.var(name, *np.shape(value)) for name, value in values.items()}
+    return mg.evaluate(mg.grad(objective(**variables), wrt), values)
+
+
+@settings(max_examples=20)
+@given(sizes, sizes, sizes, seeds)
+def test_the_three_corrected_gradients(n, k, m, seed):
+    rng = np.random.default_rng(seed)
+    A, W, V = rng.normal(size=(n, k)), rng.normal(size=(k, n)), rng.random((n, k))
+    S, X = rng.normal(size=(k, m)), rng.normal(size=(n, m))
+    for s, x, count, outer in ((S, X, m, lambda a, b: a @ b.T), (S[:, 0], X[:, 0], 1, np.outer)):
+        coding = gradient(ufldl.sparse_coding, "A", A=A, s=s, x=x, gamma=0.3)
+        close(coding, 2 * outer(A @ s - x, s) / count + 0.6 * A)
+        penalty = gradient(ufldl.topographic_penalty, "s", V=V, s=s, eps=0.1)
+        close(penalty, (V.T @ (V @ s**2 + 0.1) ** -0.5) * s)
+        r = W.T @ W @ x - x
+        close(
+            gradient(ufldl.ica_reconstruction, "W", W=W, x=x),
+            outer(W @ (2 * r), x) + 2 * outer(W @ x, r),
+        )
+
+
+@settings(max_examples=8)
+@given(sizes, sizes, sizes, seeds)
+def test_softmax_regression_and_the_autoencoder(n, k, m, seed):
+    rng = np.random.default_rng(seed)
+    x, theta, y = rng.random((n, m)), rng.normal(size=(k, n)), np.eye(k)[:, rng.integers(k, size=m)]
+    p = np.exp(theta @ x) / np.exp(theta @ x).sum(axis=0)
+    for at in (slice(None), 0):
+        found = gradient(
+            ufldl.softmax_regression, "theta", theta=theta, x=x[:, at], y=y[:, at], lam=0.2
+        )
+        close(found, ((p - y) @ x.T / m if at else np.outer((p - y)[:, 0], x[:, 0])) + 0.2 * theta)
+
+    at = {
+        "W1": theta,
+        "b1": rng.normal(size=k),
+        "W2": rng.normal(size=(n, k)),
+        "b2": rng.normal(size=n),
+    }
+    at |= {"x": x, "lam": 0.2, "beta": 3, "rho": 0.1}
+    a = "sigmoid(W1 @ x + b1[:, None])"
+    kl = f"rho * log(rho / mean({a}, 1)) + (1 - rho) * log((1 - rho) / (1 - mean({a}, 1)))"
+    source = f"sumsq(sigmoid(W2 @ {a} + b2[:, None]) - x) / {2 * m} + beta * sum({kl})"
+    source += " + lam / 2 * (sumsq(W1) + sumsq(W2))"
+    for name in ("W1", "b1", "W2", "b2"):
+        close(gradient(ufldl.sparse_autoencoder, name, **at), oracle.gradient(source, at, name))
+
+
+@pytest.mark.parametrize(
+    ("objective", "printed"),
+    [
+        ("sumsq(M @ v - u)", "M.T @ (2 * (M @ v - u))"),
+        ("sum(sqrt(M**2 @ v**2 + 1))", "M.T**2 @ (M**2 @ outer(v, v) + 1)**-0.5 * v"),
+        (
+            "sumsq(M.T @ M @ v - v)",
+            "2 * outer(M.T @ (M.T @ M @ v - v), v) + 2 * outer(M @ v, M.T @ M @ v - v)",
+        ),
+        ("-sum(log2(softmax(M @ v)) * [1, 0])", "outer(softmax(M @ v) - [1, 0], v)"),
+    ],
+    ids=["E6", "E2", "E1", "E7"],
+)
+def test_hypothesis_refutes_each_printed_gradient(objective, printed):
+    def differs(at):
+        true = oracle.gradient(objective, at, "v" if "sqrt" in objective else "M")
+        return not np.allclose(oracle.value(printed, at), true)  # broadcast: not by shape alone
+
+    shapes = {"M": (2, 2), "v": 2, "u": 2}
+    points = {
+        name: arrays(int, shape, elements=st.integers(0, 2)) for name, shape in shapes.items()
+    }
+    assert differs(find(st.fixed_dictionaries(points), differs))
+
+
+def test_torus_groups():
+    V = ufldl.torus_groups(11)
+    assert (V.sum(axis=0) == 9).all()
+    assert np.flatnonzero(V[-1]).tolist() == [0, 1, 10, 11, 12, 21, 110, 111, 120]
+
+
+def test_the_errata_command(tmp_path):
+    done = subprocess.run(
+        [sys.executable, "-m", "minigraph", "errata"],
+        cwd=tmp_path,
+        capture_output=True,
+        encoding="utf-8",
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+    standings = [line[4:14].strip() for line in done.stdout.splitlines() if line.startswith("E")]
+    assert standings == [
+        "error",
+        "error",
+        "convention",
+        "convention",
+        "half true",
+        "error",
+        "error",
+    ]
+    page = (tmp_path / "errata" / "index.html").read_text(encoding="utf-8")
+    for evidence in (
+        "true [[8, 4], [4, 0]], printed [[0, 4], [4, 0]]",
+        "NaN, intended 3.00749",
+        "1.4427",
+    ):
+        assert evidence in page
+    assert "within a group (5), L1 across (7)" in page
+    assert 'src="' not in page
+    assert len(list((tmp_path / "errata").glob("*.svg"))) >= 3
