@@ -106,9 +106,15 @@ class NumPy(Code):
     def align(self, pieces: list[Piece]) -> list[Piece]:
         if not any(piece.rank == 2 or piece.dims[1] != 1 for piece in pieces):
             return pieces
-        return [
-            self._index(p, "[:, None]", 2) if p.rank == 1 and p.dims[0] != 1 else p for p in pieces
-        ]
+        heights = {p.dims[0] for p in pieces if p.dims[1] == 1}
+
+        def lifted(p: Piece) -> Piece:
+            if p.rank == 1 and p.dims[0] != 1:
+                return self._index(p, "[:, None]", 2)
+            trap = p.rank == 1 and p.dims[1] in heights - {1}  # n x 1 beside n would be refused
+            return self._index(p, "[None, :]", 2) if trap else p
+
+        return list(map(lifted, pieces))
 
     def finish(self, piece: Piece, dims: Dims) -> Piece:
         rank = len(dims)
