@@ -1,25 +1,144 @@
 """The command line. It handles arguments, and leaves the work to the rest of the package."""
 
+import io
+import json
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None)
+from . import __version__
+from .checking.steps import check_sheet
+from .reading.derivation import objective_of, read
+from .reading.derive import Answer, variable
+from .reading.syntax import BadInput, files_in, load
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+File = Annotated[Path, typer.Argument(help="A derivation file, or - for standard input.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON, for a program to read.")]
+COLOURS = {"proved": "green", "tested": "green", "wrong": "red", "undecided": "yellow"}
+HOLDS, WRONG, BAD_INPUT, UNDECIDED = range(4)
+
+
+def say(text: str, err: bool = False) -> None:
+    """Colour is dropped off a terminal. Control codes in a user's text never reach one."""
+    text = re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", text)
+    verdict = re.compile(rf"(?m)^(\S.*? is )({'|'.join(COLOURS)})\b")
+    typer.echo(verdict.sub(lambda m: m[1] + typer.style(m[2], COLOURS[m[2]]), text), err=err)
+
+
+@contextmanager
+def refusing() -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, OSError) as error:
+        written = isinstance(error, OSError) and error.filename
+        say(f"{error.filename}: {error.strerror}" if written else str(error), err=True)  # type: ignore[union-attr]
+        raise typer.Exit(BAD_INPUT) from None
+
+
+def _version(wanted: bool) -> None:
+    if wanted:
+        say(f"minigraph {__version__}")
+        raise typer.Exit
 
 
 @app.callback()
-def main() -> None:
+def main(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, help="Print the version.")
+    ] = False,
+) -> None:
     """See backprop through a graph, and check gradients that were derived by hand."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
 
 
-@app.command()
+@app.command(epilog="Example: minigraph check ica.mg")
+def check(
+    files: Annotated[list[Path], typer.Argument(help="Derivation files, folders of them, or -.")],
+    as_json: Json = False,
+) -> None:
+    """Give a verdict on each claim.
+
+    Exits 0 if all hold, 1 if one is wrong, 2 on bad input, and 3 if one is undecided.
+    """
+    codes = {HOLDS}
+    for path in (path for given in files for path in files_in(given)):
+        try:
+            results = check_sheet(read(load(path)))
+        except BadInput as error:
+            say(str(error), err=True)
+            codes.add(BAD_INPUT)
+            continue
+        for result in results:
+            report = json.dumps(result.data()) if as_json else str(result)
+            say(report + "\n" * ("\n" in report))
+            codes.add({"wrong": WRONG, "undecided": UNDECIDED}.get(result.verdict, HOLDS))
+    raise typer.Exit(next(c for c in (BAD_INPUT, WRONG, UNDECIDED, HOLDS) if c in codes))
+
+
+@app.command(epilog="Example: minigraph derive ica.mg --wrt W --notation latex")
+def derive(
+    file: File,
+    wrt: Annotated[str, typer.Option(help="The variable or named step.")],
+    notation: Annotated[
+        Literal["text", "numpy", "matlab", "latex"] | None,
+        typer.Option(help="By default, the file's own.", case_sensitive=False),
+    ] = None,
+    steps: Annotated[
+        bool, typer.Option("--steps", help="Print each step's delta, as a file to check.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Print the gradient of the file's last scalar, as a formula."""
+    with refusing():
+        if steps and as_json:
+            raise ValueError("--steps prints a derivation file, so it cannot go with --json")
+        sheet = read(load(file))
+        answer = Answer(sheet, notation)
+        x = variable(sheet, answer.objective, wrt)
+        if as_json:
+            return say(json.dumps(answer.data(x)))
+        say(answer.in_steps([x]) if steps else answer.plain(x))
+
+
+@app.command(epilog="Example: minigraph draw ica.mg -o ica.svg")
+def draw(
+    file: File,
+    out: Annotated[Path, typer.Option("--out", "-o", help="Its ending picks the format.")],
+    wrt: Annotated[
+        list[str] | None, typer.Option(help="Draw deltas only on the way to this variable.")
+    ] = None,
+) -> None:
+    """Draw backprop through the file's last scalar."""
+    from .drawing.draw import draw
+
+    with refusing():
+        sheet = read(load(file))
+        objective = objective_of(sheet)
+        draw(objective, out, wrt=wrt and [variable(sheet, objective, name) for name in wrt])
+
+
+@app.command(epilog="Example: minigraph errata --out report")
 def errata(
     out: Annotated[Path, typer.Option(help="The folder for the report.")] = Path("errata"),
 ) -> None:
     """Check the errata of UFLDL's backprop page, and write a report with diagrams."""
     from .ufldl.report import write_report
 
-    for found in write_report(out):
-        typer.echo(f"{found.number}  {found.standing:<10}  {found.claim}\n{'':16}{found.gist}")
-    typer.echo(f"\nOpen {out / 'index.html'} for the diagrams and the evidence.")
+    with refusing():
+        for found in write_report(out):
+            say(f"{found.number}  {found.standing:<10}  {found.claim}\n{'':16}{found.gist}")
+    say(f"\nOpen {out / 'index.html'} for the diagrams and the evidence.")

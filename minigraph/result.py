@@ -1,7 +1,7 @@
 """What a check finds, as plain data, and its short report."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 import numpy as np
@@ -58,6 +58,17 @@ class Counterexample:
             ("true", numbers(self.true[index], self.digits) + entry),
         ]
 
+    def data(self) -> dict[str, Any]:
+        def listed(array: Array) -> Any:  # JSON has no NaN or infinity
+            return np.where(np.isfinite(array), array, None).tolist()  # type: ignore[call-overload]
+
+        return {
+            "sizes": self.sizes,
+            "values": {name: listed(value) for name, value in self.values.items()},
+            "claimed": listed(self.claimed),
+            "true": listed(self.true),
+        } | ({"repeats": self.repeats} if self.repeats else {})
+
 
 SHOWN = 16  # entries; a larger array is only described
 
@@ -81,19 +92,44 @@ class Result:
     repair: str | None = None
     counterexample: Counterexample | None = None
     parts: "Mapping[str, Result]" = field(default_factory=dict)
+    file: str | None = None
+    line: int | None = None
+    repair_line: int | None = None
+    follows_from: int | None = None
+    quoted: Sequence[str] = ()  # the user's own text, with carets under the mistake
+    notes: Sequence[tuple[str, str]] = ()  # the report's rows, each with its label
 
     def __bool__(self) -> bool:
         return self.verdict in ("proved", "tested")
 
     def rows(self) -> list[tuple[str, str]]:
-        rows = [(mistake.kind, mistake.text) for mistake in self.mistakes]
-        return rows + (self.counterexample.rows() if self.counterexample else [])
+        return [*self.notes, *(self.counterexample.rows() if self.counterexample else [])]
 
     def __repr__(self) -> str:
         if self.parts:
             return "\n".join(map(str, self.parts.values()))
-        head = f"{self.subject} is {self.verdict}" + (self.reason and f": {self.reason}")
-        return "\n".join([head, *(f"  {label:<8} {text}" for label, text in self.rows())])
+        place = f"{self.file}:{self.line}  " if self.file else ""
+        lines = [f"{place}{self.subject} is {self.verdict}" + (self.reason and f": {self.reason}")]
+        lines += ["", *("    " + line for line in self.quoted), ""] * bool(self.quoted)
+        for label, text in self.rows():
+            lines.append(f"  {label:<8} " + text.replace("\n", "\n" + " " * 11))
+        return "\n".join(lines).rstrip()
+
+    def data(self) -> dict[str, Any]:
+        """What `minigraph check --json` prints."""
+        example = self.counterexample
+        return {
+            "file": self.file,
+            "line": self.line,
+            "verdict": self.verdict,
+            "mistakes": list(map(asdict, self.mistakes)),
+            "repair": self.repair,
+            "repair_line": self.repair_line,
+            "follows_from": self.follows_from,
+            "counterexample": example and example.data(),
+            "subject": self.subject,
+            "reason": self.reason,
+        }
 
 
 def worst(verdicts: Iterable[Verdict]) -> Verdict:

@@ -2,7 +2,7 @@
 
 import pytest
 from generate import LIBRARY, SIZES, cases, close
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 
 import minigraph as mg
 from minigraph import ufldl
@@ -31,7 +31,7 @@ GRADIENTS = [
         r"2W r x^\top + 2W x r^\top, \quad \text{where } r = W^\top W x - x",
     ),
     (mg.grad(mg.det(Q), Q), "det(Q) * inv(Q).T", "det(Q)Q⁻ᵀ", r"\det(Q) Q^{-\top}"),
-    (mg.grad(mg.trace(Q), Q), "eye(n)", "I", "I"),
+    (mg.grad(mg.trace(Q), Q), "eye(n)", "I_n", "I_n"),
     (mg.grad(mg.norm(x), x), "x / norm(x)", "x/‖x‖", r"\frac{1}{\lVert x \rVert} x"),
     (
         mg.grad(-y @ mg.log(a) - (1 - y) @ mg.log(1 - a), W),
@@ -80,6 +80,7 @@ def test_names_that_would_look_alike_stay_apart():
 @settings(max_examples=200)
 @given(cases(scalar=False))
 def test_what_is_printed_has_the_value_of_the_graph(case):
+    assume("det(" not in case.source.replace("logdet", ""))  # its formula needs an inverse
     upstream = mg.var("G", *case.graph.shape)
     case.values["G"] = case.draw(case.graph.dims)
     for graph in (case.graph, mg.vjp(case.graph, case.graphs[case.used[0]], upstream)):

@@ -1,19 +1,26 @@
 """`mg.check`: the verdict on a gradient that was derived by hand."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from ..engine.backprop import find, grad
 from ..engine.functions import graph
 from ..engine.graph import Expr, names, walk
 from ..engine.shapes import SYMMETRIC
+from ..reading.derivation import about, located, read
+from ..reading.statements import NOTATIONS
+from ..reading.syntax import BadInput, Source
 from ..result import Result, combined
+from .steps import check_sheet
 from .verdict import judge
 
 
-def check(objective: Expr, wrt: Any, claim: Any) -> Result:
+def check(objective: Expr, wrt: Any, claim: Any, *, notation: str | None = None) -> Result:
     """Is `claim` the gradient of the objective in `wrt`, a variable or a named step?
 
+    A claim is a graph, or formula text in the graph's names. `notation` says how to read text
+    that means different things in "numpy", "matlab" and "latex".
     For a list of variables, give a list of claims in the same order, or a dict by name.
     """
     objective = graph(objective)
@@ -28,9 +35,27 @@ def check(objective: Expr, wrt: Any, claim: Any) -> Result:
         if len(set(targets)) < len(targets):
             raise ValueError("a variable is listed twice: check its claims one at a time")
         return combined(
-            {x.name: check(objective, x, c) for x, c in zip(targets, claim, strict=True)}
+            {
+                x.name: check(objective, x, c, notation=notation)
+                for x, c in zip(targets, claim, strict=True)
+            }
         )
     x = find(wrt, known)
+    if isinstance(claim, str):
+        return _check_text(objective, x, claim, notation)
     subject = f"d{objective.name or 'F'}/d{x.name}"
     symmetric = x.params.get("domain") in SYMMETRIC
     return judge(grad(objective, x), graph(claim), [objective], subject, symmetric)
+
+
+def _check_text(objective: Expr, x: Expr, text: str, notation: str | None) -> Result:
+    if notation not in (None, *NOTATIONS):
+        raise ValueError(f"{notation!r} is not a notation; choose from {', '.join(NOTATIONS)}")
+    sheet = read(Source("the claim", text), about(objective, x), notation)
+    with located(sheet.source):
+        if not any(claim.wrt is x and claim.objective is objective for claim in sheet.claims):
+            raise BadInput(f"there is no formula for the gradient in {x.name} here")
+    results = [replace(result, file=None) for result in check_sheet(sheet)]
+    if len(results) == 1:
+        return results[0]
+    return combined({f"claim {i}": result for i, result in enumerate(results, 1)})

@@ -31,6 +31,11 @@ def misfit(true: Expr, claimed: Expr, defined: Sequence[Expr], subject: str) -> 
     return f"the claim fits only when {' and '.join(narrowed)}" if narrowed else None
 
 
+def ill_shaped(subject: str, why: str) -> Result:
+    mistakes = [Mistake("shape", why)]
+    return Result("wrong", subject, "the shapes don't fit", mistakes, notes=[("shapes", why)])
+
+
 def judge(
     true: Expr,
     claimed: Expr,
@@ -45,7 +50,7 @@ def judge(
     if ops.literal(claimed) == 0 and not claimed.dims:  # people write 0 for a zero of any shape
         claimed = broadcast(claimed, true.dims)
     if reason := misfit(true, claimed, defined, subject):
-        return Result("wrong", subject, "its shape cannot fit", [Mistake("shape", reason)])
+        return ill_shaped(subject, reason)
     trial = Trial(true, (1 * claimed + claimed.T) / 2 if symmetric else claimed, defined)
     if trial.space.entries(trial.space.sizes(np.random.default_rng(0))) > MOST_ENTRIES:
         limit = f"testing it at the declared sizes takes over {MOST_ENTRIES:,} entries"

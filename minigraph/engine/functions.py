@@ -11,7 +11,7 @@ import numpy as np
 
 from . import ops
 from .graph import FUNCTIONS, Dim, Expr, Op, misfit
-from .shapes import DOMAINS, SYMMETRIC, Dims, ShapeError, Size, to_float
+from .shapes import DOMAINS, SYMMETRIC, Dims, Refused, ShapeError, Size, to_float
 
 Axis = int | tuple[int, ...] | None
 F = TypeVar("F", bound=Callable[..., Expr])
@@ -33,7 +33,7 @@ def _dims(sizes: tuple[Any, ...]) -> Dims:
     if len(sizes) == 1 and isinstance(sizes[0], tuple | list):
         sizes = tuple(sizes[0])
     if len(sizes) > 2:
-        raise ShapeError(f"a graph holds scalars, vectors and matrices, not the shape {sizes}")
+        raise Refused(f"a graph holds scalars, vectors and matrices, not the shape {sizes}")
     return tuple(map(_size, sizes))
 
 
@@ -42,7 +42,7 @@ def _size(size: Any) -> Size:
         return _name(size if isinstance(size, str) else size.params["size"])
     if isinstance(size, int | np.integer) and size > 0:
         return int(size)
-    raise ShapeError(f"a size is a name or a positive integer, not {size!r}")
+    raise Refused(f"a size is a name or a positive integer, not {size!r}")
 
 
 def var(name: str, *sizes: Any, domain: str | None = None) -> Expr:
@@ -141,7 +141,9 @@ def _elementwise(op: Op) -> Callable[..., Expr]:
         for column, vector in ((a, b), (b, a)):
             if vector.ndim == 1 and column.dims == (*vector.dims, 1) != (1, 1):
                 why = "NumPy would make a square matrix of them. Give the vector a [:, None]"
-                raise misfit(op.notation, [a, b], f"{why}, or a [None, :] if that is meant")
+                raise misfit(
+                    op.notation, [a, b], f"{why}, or a [None, :] if that is meant", Refused
+                )
         rank = builtins.max(a.ndim, b.ndim)
         first, second = ((1,) * (rank - x.ndim) + x.dims for x in (a, b))
         dims = tuple(t if s == 1 else s for s, t in zip(first, second, strict=True))
@@ -191,7 +193,7 @@ def reshape(x: Expr, *shape: Any) -> Expr:
     if dims == x.dims:
         return x
     if len(long) > 1 or [size for size in dims if size != 1] != long:
-        raise misfit("reshape({0})", [x], "a graph can only gain or lose axes of size 1")
+        raise misfit("reshape({0})", [x], "a graph can only gain or lose axes of size 1", Refused)
     if not long:
         return broadcast(squeeze(x, None) if x.dims else x, dims)
     vector = squeeze(x, x.dims.index(1)) if x.ndim == 2 else x
@@ -252,7 +254,7 @@ def norm(x: Any, ord: Any = None, axis: Axis = None, keepdims: bool = False) -> 
     if not matrix and ord in (1, np.inf):
         return (sum if ord == 1 else max)(abs(x), axis, keepdims=keepdims)
     known = "'fro' of a matrix, and 1, 2 and inf of a vector"
-    raise misfit("norm({0})", [x], f"the norms are {known}, not {ord!r}")
+    raise misfit("norm({0})", [x], f"the norms are {known}, not {ord!r}", Refused)
 
 
 @public
@@ -261,7 +263,7 @@ def softmax(x: Any, axis: Axis = None) -> Expr:
     x = graph(x)
     if not x.dims or (x.ndim == 2 and axis is None):
         why = "give axis=0 (each column sums to 1) or axis=1" if x.dims else "it must be an array"
-        raise misfit("softmax({0})", [x], why)
+        raise misfit("softmax({0})", [x], why, Refused)
     return ops.SOFTMAX(x, axis=_axis("softmax", x, axis))
 
 

@@ -238,10 +238,12 @@ def bracket(text: str) -> str:
     return text
 
 
-def misfit(written: str, operands: Sequence[Expr], reason: object = "") -> ShapeError:
+def misfit(
+    written: str, operands: Sequence[Expr], reason: object = "", kind: type[ShapeError] = ShapeError
+) -> ShapeError:
     """The error for an operation, written as `{0} @ {1}`, whose operands' shapes don't fit."""
     texts = [brief(x) if "(" in written else bracket(brief(x)) for x in operands]
     shapes = " but ".join(f"{t} {describe(x.dims)}" for t, x in zip(texts, operands, strict=True))
-    return ShapeError(
-        f"{written.format(*texts)}: {shapes}" + (f"; {reason}" if str(reason) else "")
-    )
+    error = kind(f"{written.format(*texts)}: {shapes}" + (f"; {reason}" if str(reason) else ""))
+    error.reason = str(reason)
+    return error

@@ -14,6 +14,12 @@ Dims = tuple[Size, ...]
 class ShapeError(ValueError):
     """Operands whose shapes cannot fit."""
 
+    reason = ""  # what there is to say besides their shapes
+
+
+class Refused(ShapeError):
+    """Shapes that NumPy would accept, but that a graph has no place for or will not guess at."""
+
 
 def describe(dims: Dims) -> str:
     """The end of a sentence about something of this shape."""

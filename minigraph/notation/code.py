@@ -1,8 +1,11 @@
 """The two notations that run: NumPy and MATLAB."""
 
+import math
 from dataclasses import replace
 from fractions import Fraction
 from typing import Any
+
+import numpy as np
 
 from ..engine import ops
 from ..engine.shapes import Dims
@@ -93,6 +96,8 @@ class Code(Style):
 class NumPy(Code):
     """Python, as minigraph itself reads it: `sum(x)`, `inv(X)`. Long constants are abridged."""
 
+    longest: float = 12
+
     def numeric(self, piece: Piece) -> Piece:
         if not piece.mask:
             return piece
@@ -134,7 +139,7 @@ class NumPy(Code):
 
     def constant(self, atom: Atom) -> str:
         array = entries(atom)
-        if array.size > 12:
+        if array.size > self.longest:
             return f"<{' x '.join(map(str, array.shape))} constant>"
         return self.literal(array) if array.ndim == 0 else self.call("array", self.literal(array))
 
@@ -187,3 +192,75 @@ class NumPy(Code):
                 return Piece(self.call("outer", *(s.text for s in sides)), Level.ATOM, atom.dims, 2)
         text = " @ ".join(self.wrap(part, Level.POWER) for part in parts)
         return Piece(text, Level.PRODUCT, atom.dims, parts[0].rank + parts[-1].rank - 2)
+
+
+class PrefixedNumPy(NumPy):
+    """Python as a program has it: `np.sum(x)`, `np.linalg.inv(X)`."""
+
+    longest = math.inf
+
+    def call(self, name: str, *args: object) -> str:
+        homes = {"np.": np, "np.linalg.": np.linalg}
+        prefix = next((prefix for prefix, home in homes.items() if hasattr(home, name)), "")
+        return super().call(prefix + name, *args)
+
+
+class Matlab(Code):
+    """Every reduction of a matrix names its dimension, so a size of 1 changes nothing."""
+
+    def align(self, pieces: list[Piece]) -> list[Piece]:
+        """Octave will not broadcast what it holds as a diagonal matrix."""
+        shapes = {piece.dims for piece in pieces} - {SCALAR}
+        if len(shapes) < 2 or not {"eye", "diag"} & set(self.used):
+            return pieces
+        return [
+            Piece(self.call("full", p.text), dims=p.dims) if p.dims[0] == p.dims[1] != 1 else p
+            for p in pieces
+        ]
+
+    def operator(self, symbol: str, elementwise: bool) -> str:
+        return "." * elementwise + symbol.replace("**", "^")
+
+    def numeric(self, piece: Piece) -> Piece:
+        return Piece(self.call("double", piece.text), dims=piece.dims) if piece.mask else piece
+
+    def elementwise(self, name: str, parts: list[Piece]) -> Piece:
+        if name == "relu":
+            name, parts = "max", [*parts, Piece("0")]
+        return super().elementwise(name.removesuffix("imum"), parts)
+
+    def atom(self, atom: Atom, parts: list[Piece]) -> Piece:
+        kind, dims = atom.kind, atom.dims
+        if kind == "call":
+            return self.elementwise(atom.info, parts)
+        if kind == "chain":
+            parts = list(map(self.numeric, parts)) if sum(p.mask for p in parts) > 1 else parts
+            return Piece(" * ".join(self.wrap(p, Level.POWER) for p in parts), Level.PRODUCT, dims)
+        if kind == "T":
+            return Piece(self.wrap(parts[0], Level.ATOM) + "'", Level.POWER, dims, 0, parts[0].mask)
+        if kind == "size":
+            return Piece(self.size(atom.info))
+        if kind == "array":
+            rows = (", ".join(map(digits, row)) for row in entries(atom).reshape(dims))
+            return Piece(f"[{'; '.join(rows)}]", dims=dims)
+        if kind in ("eye", "ones", "zeros"):
+            return Piece(self.call(kind, *map(self.size, dims[kind == "eye" :])), dims=dims)
+        if kind in ("reduce", "softmax"):
+            name, axes = atom.info if kind == "reduce" else (kind, atom.info)
+            x = parts[0] if name in ("sum", "mean") else self.numeric(parts[0])
+            return Piece(self._along(name, x, axes), dims=dims)
+        name = "diag" if kind == "diagonal" else kind
+        return Piece(self.call(name, self.numeric(parts[0]).text), dims=dims)
+
+    def _along(self, name: str, x: Piece, axes: tuple[int, ...]) -> str:
+        if len(axes) == 2 and name == "norm":
+            return self.call(name, x.text, "'fro'")
+        if len(axes) == 2 and name == "softmax":
+            return self.call("exp", f"{x.text} - {self._along('logsumexp', x, axes)}")
+        if len(axes) == 2:
+            inner = self.call(name, x.text, *[1] * (name == "logsumexp"))
+            return self.call(name, inner, *[2] * (name == "logsumexp"))
+        if 1 in x.dims and name not in ("softmax", "logsumexp"):
+            return self.call(name, x.text)
+        between = {"max": ["[]"], "min": ["[]"], "norm": ["2"]}.get(name, [])
+        return self.call("vecnorm" if name == "norm" else name, x.text, *between, axes[0] + 1)

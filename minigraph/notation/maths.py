@@ -1,14 +1,13 @@
 """The two notations that books use: LaTeX, and its twin in Unicode text. A vector is a column."""
 
 import re
-from dataclasses import replace
 from fractions import Fraction
 from typing import ClassVar
 
 from .code import digits, entries
 from .names import SUPERSCRIPTS
 from .style import Factors, Level, Piece, Style, decimal, squared
-from .terms import SCALAR, Atom, Plane, atoms
+from .terms import SCALAR, Atom, Form, Plane, atoms
 
 
 def _is_square(dims: Plane) -> bool:
@@ -34,6 +33,7 @@ class Latex(Style):
         "T": r"\top",
         "circ": r"\circ ",
         "F": "_F",
+        "times": r" \times ",
     }
     functions: ClassVar[dict[str, str]] = {
         **{name: "\\" + name for name in ("exp", "log", "tanh", "max", "min", "det", "sin", "cos")},
@@ -147,7 +147,7 @@ class Latex(Style):
 
     def call(self, name: str, parts: list[Piece], dims: Plane) -> Piece:
         text = self.function(name) + self.bracket(", ".join(part.text for part in parts))
-        return Piece(text, Level.ATOM, dims)
+        return Piece(text, Level.OPEN if text.startswith(r"\log\det") else Level.ATOM, dims)
 
     def matrix(self, rows: list[list[str]]) -> str:
         body = r" \\ ".join(" & ".join(row) for row in rows)
@@ -181,14 +181,22 @@ class Latex(Style):
         return self.call({"diagonal": "diag", "trace": "tr"}.get(kind, kind), parts, dims)
 
     def _filled(self, kind: str, dims: Plane) -> Piece:
-        sign = self.signs[kind]
-        if kind != "ones" or dims[1] == 1:
-            return Piece(sign, Level.ATOM, dims)
-        row = self.raised(Piece(sign), self.signs["T"], dims)
-        return row if dims[0] == 1 else replace(self.juxtaposed([Piece(sign), row]), dims=dims)
+        sizes = [self.spell(s) if isinstance(s, str) else str(s) for s in dims[kind == "eye" :]]
+        size = self.signs["times"].join(sizes[:1] if dims[1] == 1 else sizes)
+        return Piece(self.signs[kind] + (f"_{{{size}}}" if size[1:] else f"_{size}"), dims=dims)
+
+    def form(self, form: Form) -> Piece:
+        """Beside a matrix that shows its size, I needs none."""
+        eyes = [atom for atom in atoms(form) if atom.kind == "eye"]
+        if not eyes or not any(a.dims == eyes[0].dims and a not in eyes for a in atoms(form)):
+            return super().form(form)
+        sized, self.pieces[eyes[0]] = self.pieces[eyes[0]], Piece("I", dims=eyes[0].dims)
+        piece = super().form(form)
+        self.pieces[eyes[0]] = sized
+        return piece
 
     def _elementwise(self, name: str, parts: list[Piece], dims: Plane) -> Piece:
-        if name == "abs":
+        if name == "abs" and not _is_square(dims):  # |A| would read as a determinant
             return Piece(self.signs["abs"].format(parts[0].text), Level.ATOM, dims)
         if name == "power":
             return self.raised(parts[0], self.signs["circ"] + parts[1].text, dims)
@@ -231,6 +239,7 @@ class Text(Latex):
         "norm": "‖{}‖",
         "T": "ᵀ",
         "circ": "∘",
+        "times": "×",
         "F": "_F",
     }
 

@@ -88,15 +88,17 @@ def text(name: str) -> str:
     return unicodedata.normalize("NFC", parts.base + ACCENTS.get(parts.accent, "")) + sub + sup
 
 
-def identifier(name: str) -> str:
-    """A name that Python and MATLAB both accept."""
-    if name == "lambda":
-        return "lam"
+def matlab(name: str) -> str:
     if not (name.isascii() and name.isidentifier()):
         if parts := symbol(name):
-            base, sub = (WORDS.get(p, p).replace("lambda", "lam") for p in (parts.base, parts.sub))
+            base, sub = (WORDS.get(part, part) for part in (parts.base, parts.sub))
             tail = [parts.accent, sub, parts.sup.strip("()")]
             name = base + "".join(p if p.isdigit() else "_" + p for p in tail if p)
         name = re.sub(r"[^A-Za-z0-9_]", "_", name)
     name = name if name[0].isalpha() else "v" + name
-    return name + "_" if keyword.iskeyword(name) or name == "end" else name
+    return name + "_" * (name in ("end", "if", "for", "while", "function", "case"))
+
+
+def python(name: str) -> str:
+    name = name if name.isidentifier() else matlab(name)
+    return "lam" if name == "lambda" else name + "_" * (keyword.iskeyword(name) or name == "np")

@@ -97,8 +97,8 @@ class Style(ABC):
 
     def form(self, form: Form) -> Piece:
         terms = [self._term(product, c) for product, c in form.items()] or [(False, Piece("0"))]
-        if terms[0][0] and len(terms) == 2:
-            terms.sort(key=lambda term: term[0])  # b - a, not -a + b
+        first = next((i for i, (negative, _) in enumerate(terms) if not negative), 0)
+        terms.insert(0, terms.pop(first))  # b - a, not -a + b
         if len(terms) == 1 and not terms[0][0]:
             return terms[0][1]
         pieces = self.align([piece for _, piece in terms])
@@ -117,10 +117,8 @@ class Style(ABC):
         pieces = {atom: self.pieces[atom] for atom in powers}
         for atom, power in product:
             inline = pieces[atom] is self.inline.get(atom)
-            if inline and atom.kind == "group" and c < 0 and power == 1:
-                signs = sorted(k > 0 for k in atom.parts[0].values())
-                if signs == [False, True]:  # -(a - b) is b - a
-                    c, pieces[atom] = -c, self.form(scale(atom.parts[0], -1))
+            if c < 0 and power == 1 and (opposite := self._opposite(atom)):
+                c, pieces[atom] = -c, opposite
             if inline and atom.kind == "reduce" and atom.info[0] == "sum":
                 counts = [plane(atom.parts[0])[axis] for axis in atom.info[1]]
                 sizes = [a for a in powers if a.kind == "size" and a.info in counts]
@@ -133,6 +131,21 @@ class Style(ABC):
         if abs(c) == 1 and [power for _, power in factors] == [ONE]:
             return c < 0, factors[0][0]
         return c < 0, self.term(abs(c), factors)
+
+    def _opposite(self, atom: Atom) -> Piece | None:
+        """Minus the atom, if a difference in it can take the sign: -(a - b) is b - a."""
+        if self.pieces[atom] is not self.inline.get(atom):
+            return None
+        if atom.kind == "group":
+            negated = scale(atom.parts[0], -1)
+            turns = len(negated) == 1 and not self._term(*next(iter(negated.items())))[0]
+            turns |= sorted(c > 0 for c in negated.values()) == [False, True]
+            return self.form(negated) if turns else None
+        inner = [atoms(part)[0] for part in atom.parts] if atom.kind in ("chain", "T") else []
+        for link in inner:
+            if inner.count(link) == 1 and (opposite := self._opposite(link)):
+                return self.atom(atom, [opposite if x is link else self.pieces[x] for x in inner])
+        return None
 
     def prefers_mean(self, atom: Atom) -> bool:
         return True

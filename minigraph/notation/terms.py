@@ -234,23 +234,22 @@ class Algebra:
             return form
         ways = [form]
         for _ in range(3):
-            if (wider := self._expand(ways[-1])) == ways[-1]:
+            if (wider := self.expand(ways[-1])) == ways[-1]:
                 break
             ways.append(wider)
         ways += [self._factor(way, lambda _: True) for way in ways if len(way) > 1]
         return min(ways, key=cost)
 
-    def _expand(self, form: Form) -> Form:
+    def expand(self, form: Form, kinds: tuple[str, ...] = ("group",)) -> Form:
         """Open one level of brackets."""
         opened = []
         for product, c in form.items():
             terms: Form = {(): c}
             for atom, power in product:
                 inner: Form = {((atom, power),): ONE}
-                if power == 1 and atom.kind == "group":
-                    inner = atom.parts[0]
-                elif power == 1 and atom.kind == "T" and self.twin(atom).kind == "group":
-                    inner = self.flip(self.twin(atom).parts[0])
+                plain = self.twin(atom) if atom.kind == "T" else atom
+                if power == 1 and plain.kind in kinds and plain.parts:
+                    inner = plain.parts[0] if plain is atom else self.flip(plain.parts[0])
                 if len(terms) * len(inner) > WIDEST or any(bits(k) > 200 for k in inner.values()):
                     return form
                 terms = add(*(scale(terms, k, factors) for factors, k in inner.items()))

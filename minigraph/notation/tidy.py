@@ -49,6 +49,7 @@ class Tidy(Algebra):
         self.form: dict[Expr, Form] = {}
         # A gradient may hold sigmoid(z) where the step was written 1 / (1 + exp(-z)).
         self.same = {stand_ins[body]: body for body in self.step_of if body in stand_ins}
+        self.softmaxes = {body: x for x, body in self.same.items() if x.op is ops.SOFTMAX}
         self.sigmoids = {n.args[0]: n for n in (*self.nodes, *self.same) if n.op is ops.SIGMOID}
         for node in walk([*steps, *roots], self._inputs):
             self.form[node] = self._name(node, self.bounded(self._convert(node)))
@@ -180,9 +181,21 @@ class Tidy(Algebra):
         if name != "sum":
             return of(self._reduction(name, self.full(x, whole), axes))
         ways = [self._sum(x, whole, axes)]
+        if self.search and self._cancels(x, whole, axes):
+            return {}
         if self.search and len(x) > 1:
             ways.append(add(*(self._sum({p: c}, whole, axes) for p, c in x.items())))
         return min(ways, key=lambda way: cost(way) + sum(a.cost for p in way for a, _ in p))
+
+    def _cancels(self, x: Form, whole: Plane, axes: tuple[int, ...]) -> bool:
+        """Is the sum 0 once names are looked into, as that of x - mean(x) is?"""
+        if len(x) == 1:
+            x = {tuple(f for f in next(iter(x)) if any(f[0].dims[a] != 1 for a in axes)): ONE}
+        for _ in range(3):
+            x = self.expand(x, ("group", "name"))
+            if len(x) > 1 and not add(*(self._sum({p: c}, whole, axes) for p, c in x.items())):
+                return True
+        return False
 
     def _sum(self, x: Form, whole: Plane, axes: tuple[int, ...]) -> Form:
         """Whatever is constant along the axes moves out of the sum."""
@@ -210,6 +223,8 @@ class Tidy(Algebra):
         if atom.kind == "T":
             atom, axis = self.twin(atom), 1 - axis
         if atom.kind == "name" and atom.parts:
+            if (softmax := self.softmaxes.get(atom.info.args[0])) is not None:
+                return bool(softmax.params["axis"] == (axis if softmax.ndim == 2 else None))
             atom = lone(atom.parts[0]) or atom
         if atom.kind in ("name", "array"):
             return is_onehot(atom.info, axis)

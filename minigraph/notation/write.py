@@ -9,7 +9,7 @@ from ..engine import ops
 from ..engine.functions import graph
 from ..engine.graph import Expr
 from . import names
-from .code import NumPy
+from .code import Matlab, NumPy, PrefixedNumPy
 from .maths import Latex, Text
 from .style import Level, Piece, Style
 from .terms import SCALAR, Atom, Form, atoms, lone
@@ -17,6 +17,8 @@ from .tidy import Tidy, as_plane
 
 STYLES: dict[str, tuple[type[Style], Callable[[str], str]]] = {
     "python": (NumPy, str),
+    "numpy": (PrefixedNumPy, names.python),
+    "matlab": (Matlab, names.matlab),
     "latex": (Latex, names.latex),
     "text": (Text, names.text),
 }
@@ -134,8 +136,11 @@ def spell(given: Collection[str], notation: str) -> dict[str, str]:
     clashes = Counter(spelling.values())
     clashes["I"] += notation in ("latex", "text")
     for name, spelled in spelling.items():
-        if clashes[spelled] > 1:
+        if clashes[spelled] > 1 and notation not in ("numpy", "matlab"):
             spelling[name] = names.verbatim(name) if notation == "latex" else name
+        elif clashes[spelled] > 1 and spelled != name:
+            others = (f"{spelled}_{i}" for i in count(1))
+            spelling[name] = next(n for n in others if n not in spelling.values())
     return spelling
 
 
@@ -151,7 +156,7 @@ def _suggestions(atom: Atom, spare: Iterator[str]) -> Iterator[str]:
 
 
 def formula(expression: Expr, notation: str = "python") -> str:
-    """The graph as a formula in "python" (what `print` shows), "latex" or Unicode "text"."""
+    """The formula in "python" (what `print` shows), "numpy", "matlab", "latex" or "text"."""
     root = graph(expression)
     written = write([root], notation)
     body = written.bodies[0]

@@ -1,29 +1,37 @@
 """The errata of the page "Deriving gradients using the backpropagation idea", put to the engine.
 
-Only the claims are written down here. Every standing and every number is computed.
+The printed formulas are in `derivations/`. Every standing and every number is computed.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ..checking.check import check
+from ..checking.steps import check_sheet
 from ..checking.verdict import judge
 from ..engine import ops
 from ..engine.backprop import grad
-from ..engine.functions import eye, norm, ones, outer, softmax, var
-from ..engine.graph import Expr, substitute
+from ..engine.functions import eye, norm, ones, outer, var
+from ..engine.graph import Expr
 from ..engine.interpreter import evaluate
-from ..engine.shapes import ShapeError
 from ..layers import Activation, Bias, Linear, Sequential, Sqrt, Square, Sum
 from ..notation.write import formula
+from ..reading.derivation import read
+from ..reading.sheet import Claim, Sheet
+from ..reading.syntax import Source, load
 from ..result import Result, numbers
 from . import objectives
 
 A, x, gamma = var("A", "n", "k"), var("x", "n"), var("gamma", domain="positive")
 V, s = var("V", "g", "k", domain="nonnegative"), var("s", "k")
 eps, W = var("eps", domain="nonnegative"), var("W", "k", "n")
+
+
+DERIVATIONS = Path(__file__).parent / "derivations"
 
 
 @dataclass(frozen=True)
@@ -34,8 +42,14 @@ class Example:
     input: Expr
     objective: Expr
     wrt: Expr
-    printed: str  # LaTeX, as the page has it
-    result: Result
+
+    @cached_property
+    def sheet(self) -> Sheet:
+        return _printed(self.slug)
+
+    @cached_property
+    def result(self) -> Result:
+        return check_sheet(self.sheet)[0]
 
 
 @dataclass(frozen=True)
@@ -47,48 +61,22 @@ class Erratum:
     evidence: list[str]
 
 
-def _ica_printed(W: Expr) -> Expr:
-    r = W.T @ W @ x - x
-    return outer(W.T @ (2 * r), x) + 2 * outer(W @ x, r)
+def _printed(slug: str) -> Sheet:
+    return read(Source(f"{slug}.mg", load(DERIVATIONS / f"{slug}.mg").text))
+
+
+def _formula(sheet: Sheet) -> str:
+    return sheet.source[sheet.claims[0].written.text]
 
 
 def examples() -> list[Example]:
-    coding, penalty = (
-        objectives.sparse_coding(A, s, x, gamma),
-        objectives.topographic_penalty(V, s, eps),
-    )
-    square = var("W", "n", "n")
+    coding = objectives.sparse_coding_layers(A, x), s, objectives.sparse_coding(A, s, x, gamma)
+    penalty = objectives.topographic_layers(V, eps), s, objectives.topographic_penalty(V, s, eps)
+    ica = objectives.ica_layers(W, x), x, objectives.ica_reconstruction(W, x)
     return [
-        Example(
-            "sparse-coding",
-            "Sparse coding",
-            objectives.sparse_coding_layers(A, x),
-            s,
-            coding,
-            A,
-            r"A^\top 2(A s - x)",
-            check(coding, A, A.T @ (2 * (A @ s - x))),
-        ),
-        Example(
-            "topographic",
-            "The topographic penalty",
-            objectives.topographic_layers(V, eps),
-            s,
-            penalty,
-            s,
-            r"V^\top (V s s^\top + \epsilon)^{-1/2} \odot s",
-            check(penalty, s, V.T @ (V @ outer(s, s) + eps) ** -0.5 * s),
-        ),
-        Example(
-            "ica",
-            "ICA reconstruction",
-            objectives.ica_layers(W, x),
-            x,
-            objectives.ica_reconstruction(W, x),
-            W,
-            r"W^\top (2 r) x^\top + 2 (W x) r^\top, \quad r = W^\top W x - x",
-            check(objectives.ica_reconstruction(square, x), square, _ica_printed(square)),
-        ),
+        Example("sparse-coding", "Sparse coding", *coding, A),
+        Example("topographic", "The topographic penalty", *penalty, s),
+        Example("ica", "ICA reconstruction", *ica, W),
     ]
 
 
@@ -111,15 +99,17 @@ def _said(result: Result) -> str:
 
 
 def _transposed(ica: Example) -> Erratum:
-    try:
-        fits = f"The printed formula {_ica_printed(W).dims} fits any W."
-    except ShapeError as error:
-        fits = f"Unless W is square the shapes fail: {str(error).split(': ')[-1]}."
-    square, symmetric = var("W", "n", "n"), var("S", "n", "n", domain="symmetric")
-    true, printed = grad(objectives.ica_reconstruction(square, x), square), _ica_printed(square)
+    def declared(shape: str) -> Claim:
+        text = ica.sheet.source.text.replace("W: k x n", f"W: {shape}")
+        return read(Source(ica.slug, text)).claims[0]
+
+    fits = f"For a k x n W the printed formula is {ica.result.verdict}: "
+    fits += dict(ica.result.notes).get("shapes", ica.result.reason) + "."
+    general, special = declared("n x n"), declared("n x n symmetric")
+    square, true, printed = var("W", "n", "n"), general.true, general.written.value
     at: dict[str, Any] = {"W": [[1, 2], [0, 1]], "x": [1, 0]}
     gap = judge(printed - true, 2 * outer((square.T - square) @ (square.T @ square @ x - x), x))
-    hidden = judge(substitute([true], {square: symmetric})[0], _ica_printed(symmetric))
+    hidden = judge(special.true, special.written.value, symmetric=True)
     gist = f"true {_at(true, **at)}, printed {_at(printed, **at)}"
     evidence = [
         fits,
@@ -191,7 +181,7 @@ def _which_norm() -> Erratum:
 
 
 def _other_variable(coding: Example) -> Erratum:
-    in_s = check(coding.objective, s, A.T @ (2 * (A @ s - x)))
+    in_s = check(coding.objective, s, _formula(coding.sheet), notation="latex")
     at: dict[str, Any] = {"A": [[1, 2], [0, 1]], "s": [1, 0], "x": [0, 0], "gamma": 1}
     true, printed = (_at(grad(coding.objective, v), **at) for v in (A, s))
     gist = f"the printed formula is the gradient in s {_said(in_s)}"
@@ -207,12 +197,11 @@ def _other_variable(coding: Example) -> Erratum:
 
 
 def _log2() -> Erratum:
-    theta, X, Y = var("theta", "k", "n"), var("X", "n", "m"), var("Y", "k", "m", domain="onehot")
-    p = softmax(theta @ X, axis=0)
-    cost, coded = -(Y * ops.LOG2(p)).sum(), (p - Y) @ X.T
-    result, scaled = check(cost, theta, coded), check(cost, theta, coded / ops.LOG(ones() * 2))
+    sheet = _printed("softmax")
+    true, coded = sheet.claims[0].true, sheet.claims[0].written.value
+    (result,), scaled = check_sheet(sheet), judge(true, coded / ops.LOG(ones() * 2))
     at: dict[str, Any] = {"theta": [[1], [0]], "X": [[1]], "Y": [[1], [0]]}
-    ratio = _at(norm(grad(cost, theta)) / norm(coded), **at)
+    ratio = _at(norm(true) / norm(coded), **at)
     gist = f"true = coded × {ratio} = coded / ln 2"
     evidence = [
         f"The coded gradient is {result.verdict}, and holds once divided by ln 2 {_said(scaled)}:"

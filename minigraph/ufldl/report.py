@@ -13,8 +13,9 @@ from ..engine.backprop import grad
 from ..engine.graph import Expr, substitute
 from ..files import save
 from ..notation.write import write
+from ..reading.scope import rests_on
 from ..table import HEADINGS
-from .errata import Erratum, Example, errata, examples
+from .errata import DERIVATIONS, Erratum, Example, errata, examples
 
 CONCERNS = {"sparse-coding": ["E6"], "topographic": ["E2", "E3", "E5"], "ica": ["E1", "E4"]}
 
@@ -32,6 +33,10 @@ def _section(example: Example, folder: Path) -> dict[str, Any]:
     stepped = substitute([example.objective], {layers(x): layers.steps(x)[-1].args[0]})[0]
     drawing = draw(stepped, folder / f"{example.slug}.svg", wrt=example.wrt, direction="right")
     tables = zip(layers.table(x, "latex").rows, layers.table(x).rows, strict=True)
+    sheet = example.sheet
+    helpers = [b for b in rests_on(sheet.claims[0].written)[1:] if b.kind == "step"]
+    lines = [f"{b.name} = {sheet.source[b.text]}" for b in helpers]
+    printed = r", \quad ".join([sheet.source[sheet.claims[0].written.text], *lines])
     return {
         "example": example,
         "objective": _math(example.objective, search=False),
@@ -40,7 +45,7 @@ def _section(example: Example, folder: Path) -> dict[str, Any]:
             for row in tables
         ],
         "diagram": Markup(drawing.svg()),
-        "printed": inline(Label(example.printed, example.printed), 20),
+        "printed": inline(Label(printed, printed), 20),
         "derived": _math(grad(example.objective, example.wrt)),
         "concerns": CONCERNS[example.slug],
     }
@@ -56,4 +61,6 @@ def write_report(folder: Path) -> list[Erratum]:
         errata=found, sections=[_section(example, folder) for example in worked], headings=HEADINGS
     )
     save(folder / "index.html", page)
+    for path in sorted(DERIVATIONS.glob("*.mg")):
+        save(folder / path.name, path.read_bytes())
     return found

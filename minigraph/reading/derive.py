@@ -1,0 +1,161 @@
+"""Answer a derivation in kind: its gradient as a formula, a program, or a derivation in steps."""
+
+from collections.abc import Sequence
+from functools import reduce
+from typing import Any
+
+from ..engine import ops
+from ..engine.backprop import grad, vjp
+from ..engine.functions import var
+from ..engine.graph import Expr, names, substitute, walk
+from ..notation import programs
+from ..notation.write import STYLES, Formulas, spell, write
+from .derivation import located, objective_of
+from .idioms import Labels
+from .scan import identifier
+from .sheet import Sheet
+from .syntax import BadInput, nearest
+
+
+def variable(sheet: Sheet, objective: Expr, text: str) -> Expr:
+    """The variable or step that a name typed on the command line means."""
+    binding = sheet.scope.find(identifier(text, sheet.notation) or text)
+    versions = []
+    while binding:
+        versions += [binding.value] * (isinstance(binding.value, Expr) and bool(binding.value.name))
+        binding = binding.earlier
+    if not versions:
+        known = names(walk([objective]))
+        advice = nearest(text, known) or f": choose from {', '.join(list(known)[:12])}"
+        with located(sheet.source):
+            raise BadInput(f"there is no variable or step {text}{advice}")
+    inside = set(walk([objective]))
+    return next((x for x in versions if x in inside), versions[0])  # type: ignore[no-any-return]
+
+
+class Answer:
+    """Formulas about one objective, in one notation, with the file's names."""
+
+    def __init__(self, sheet: Sheet, notation: str | None = None) -> None:
+        self.sheet, self.notation = sheet, notation or sheet.notation
+        self.objective = objective_of(sheet)
+        if not self.objective.name:
+            self.objective = self.objective.named(sheet.fresh("F", last=True))
+        values = [binding.value for binding in sheet.defined]
+        self.labels = {b.value.hot: b.name for b in sheet.defined if isinstance(b.value, Labels)}
+        self.variables = [*(x for x in values if getattr(x, "op", None) is ops.VAR), *self.labels]
+        self.steps = [x for x in walk([self.objective]) if x.op is ops.NAMED]
+        given = [x.name for x in (*self.variables, *self.steps)] + list(self.labels.values())
+        given += [size for x in self.variables for size in x.dims if isinstance(size, str)]
+        self.avoid = {*given, *(binding.name for binding in sheet.defined)}
+        self.spelled = spell(dict.fromkeys(given), self.notation)
+        for step in self.steps:  # after `relu = ...`, a program could not call relu
+            if self.notation in programs.DEFINITIONS and step.name in programs.RESERVED:
+                self.spelled[step.name] += "_"
+
+    def write(self, roots: Sequence[Expr], known: Sequence[Expr] = ()) -> Formulas:
+        return write(
+            roots,
+            self.notation,
+            steps=[*self.steps, *known],
+            known=known,
+            avoid=self.avoid,
+            spelled=self.spelled,
+        )
+
+    def gradient(self, wrt: Expr) -> Formulas:
+        written = self.write([grad(self.objective, wrt)])
+        text = " ".join([*written.bodies, *written.where.values()])
+        hot = {n: line for n, line in self._one_hot().items() if n in text}
+        used = (*written.used, *(str(x.dims[1]) for x in self.labels if hot))
+        return Formulas(written.bodies, hot | written.where, used)
+
+    def _one_hot(self) -> dict[str, str]:
+        if self.notation != "numpy":
+            return {}
+        sizes = {x: self.spelled.get(str(x.dims[1]), x.dims[1]) for x in self.labels}
+        return {self.spelled[x.name]: f"np.eye({sizes[x]})[{y}]" for x, y in self.labels.items()}
+
+    def head(self, wrt: Expr) -> str:
+        top, bottom = self.spelled[self.objective.name], self._name(wrt)
+        forms = {"latex": rf"\nabla_{{{bottom}}} {top}", "text": f"∇_{{{bottom}}} {top}"}
+        plain = f"∇_{bottom} {top}" if self.notation == "text" and len(bottom) == 1 else None
+        return plain or forms.get(self.notation, f"d{top}/d{bottom}")
+
+    def _name(self, x: Expr) -> str:
+        return self.spelled.get(x.name) or STYLES[self.notation][1](x.name)
+
+    def data(self, wrt: Expr) -> dict[str, Any]:
+        written = self.gradient(wrt)
+        return {"formula": written.bodies[0], "where": written.where}
+
+    def plain(self, wrt: Expr) -> str:
+        """Code that runs once the variables have values, or else the formula as a book has it."""
+        written = self.gradient(wrt)
+        lines = [f"{name} = {text}" for name, text in written.where.items()]
+        if self.notation in programs.DEFINITIONS:
+            lines.append(f"{self.head(wrt).replace('/', '_')} = {written.bodies[0]}")
+            variables = [x for x in self.variables if x not in self.labels]
+            return programs.program(self.notation, lines, written.used, variables, self.spelled)
+        where = r"\text{where } " if self.notation == "latex" else "where "
+        lines = [(" " * len(where) if i else where) + line for i, line in enumerate(lines)]
+        end = r" \\" if self.notation == "latex" else ""
+        return f"{end}\n".join([f"{self.head(wrt)} = {written.bodies[0]}", *lines])
+
+    def in_steps(self, targets: Sequence[Expr]) -> str:
+        """The declarations, the forward pass, and a claim for each delta in backward order."""
+        end = ";" * (self.notation == "matlab")
+        lines = [f"notation: {self.notation}", *map(self._declaration, self.variables), ""]
+        lines += [f"{name} = {text}" for name, text in self._one_hot().items()]
+
+        def state(head: str, ways: list[Expr], known: Sequence[Expr]) -> None:
+            options = (self.write([way], known) for way in ways)
+            best = min(options, key=lambda w: len("".join([*w.bodies, *w.where.values()])))
+            self.avoid |= set(best.where)
+            lines.extend(f"{name} = {text}{end}" for name, text in best.where.items())
+            lines.append(f"{head} = {best.bodies[0]}{end}")
+
+        for step in self.steps:
+            state(self._name(step), [step], [x for x in self.steps if x is not step])
+        lines.append("")
+        live = [x for x in self.steps[:-1] if set(targets) & set(walk([x]))]
+        deltas: dict[Expr, Expr] = {}
+        for x in dict.fromkeys([*reversed(live), *targets]):
+            true = grad(self.objective, x)
+            ways = [true] if x.params.get("domain") else [true, *self._by_rule(x, deltas)]
+            head = self.head(x)
+            if x in live:
+                deltas[x] = self._delta(x)
+                head = f"{self._name(deltas[x])} = {head}"
+            state(head, ways[::-1], self.steps)
+        return "\n".join(lines)
+
+    def _delta(self, step: Expr) -> Expr:
+        name, own = f"δ of {step.name}", self._name(step)
+        maths = {"latex": rf"\delta_{{{own}}}", "text": f"δ_{{{own}}}" if own[1:] else f"δ_{own}"}
+        spelled = maths.get(self.notation, f"d_{own}")
+        while spelled in self.spelled.values():
+            spelled = spelled + "_" if self.notation not in maths else rf"\hat{spelled}"
+        self.spelled[name] = spelled
+        return var(name, *step.dims)
+
+    def _by_rule(self, x: Expr, deltas: dict[Expr, Expr]) -> list[Expr]:
+        """The delta of x, as the sum of what the steps that use it send back."""
+        shares = []
+        for step in self.steps:
+            inside = walk(step.args, lambda node: () if node.name else node.args)
+            if x in inside and (step in deltas or step is self.objective):
+                leaves = {y: var(y.name, *y.dims) if y.args else y for y in inside if y.name}
+                (local,) = substitute([step], leaves)
+                share = vjp(local, leaves[x], deltas[step]) if step in deltas else None
+                share = grad(local, leaves[x]) if share is None else share
+                shares += substitute([share], {leaf: y for y, leaf in leaves.items()})
+        return [reduce(lambda a, b: a + b, shares)] if shares else []
+
+    def _declaration(self, x: Expr) -> str:
+        sizes = [self.spelled.get(str(size), str(size)) for size in x.dims]
+        if x in self.labels and self.notation == "numpy":
+            return f"{self.labels[x]}: {' labels '.join(sizes)}"
+        return (
+            f"{self._name(x)}: {' x '.join(sizes) or 'scalar'} {x.params['domain'] or ''}".strip()
+        )

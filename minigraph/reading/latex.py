@@ -1,0 +1,144 @@
+"""What LaTeX and Unicode maths mean."""
+
+import re
+from typing import Any
+
+from ..engine import functions as f
+from ..engine import ops
+from ..engine.graph import Expr
+from ..engine.shapes import Refused, ShapeError
+from . import columns as c
+from .idioms import CALLS
+from .meaning import COMMON, whole_number
+from .scan import REDUCING
+from .syntax import BadInput, Node
+
+ENTRYWISE = {"⊙": "multiply", "⊘": "divide", "^∘": "power", **COMMON}
+FILLED = {"1": "ones", "0": "zeros"}
+PRODUCTS = (" ", "·", "×")
+
+
+class LatexMeaning(c.ColumnMeaning):
+    def name(self, node: Node) -> Any:
+        symbol, _, size = node.value.partition("_")
+        if self.scope.find(node.value) or symbol not in ("I", "1", "0"):
+            return super().name(node)
+        if symbol == "0" and not size:
+            return f.graph(0)
+        words = re.split(r"\\times|×", size) if size else []
+        sizes = [self._size(word, node) for word in words] or [self.some_size()]
+        if symbol == "I" and sizes[0] != sizes[-1]:
+            raise Refused("I is read for a square matrix")
+        return c.settled(f.eye(sizes[0]) if symbol == "I" else CALLS[FILLED[symbol]](tuple(sizes)))
+
+    def _size(self, word: str, node: Node) -> Any:
+        named = Node("name", word, (), node.span)
+        return int(word) if word.isdigit() else whole_number(super().name(named))
+
+    def transpose(self, node: Node) -> Any:
+        x, T = self.array(node.args[0]), self.scope.find("T")
+        written = self.source[node.span].rstrip("}")
+        if T and not x.dims and not getattr(T.value, "dims", ()) and written.endswith("T"):
+            raise BadInput(r"this is a transpose or a power T: write ^\top or ^{1 T}", node.span)
+        return c.transposed(x)
+
+    def binary(self, node: Node) -> Any:
+        sign, (left, right) = node.value, node.args
+        if (
+            sign == " "
+            and right.bare().value in ("<", ">", "<=", ">=")
+            and left.value in ("1", "I")
+        ):
+            return self.array(right)  # an indicator
+        if sign in PRODUCTS:
+            return self._product(node)
+        if sign == "^" and left.kind == "name" and left.value == "e" and not self.scope.find("e"):
+            if c.is_square(exponent := self.array(right)):
+                raise Refused(
+                    r"this reads as the matrix exponential: for each entry, write \exp(A)"
+                )
+            return ops.EXP(exponent)
+        a, b = self.array(left), self.array(right)
+        if sign in ("/", "frac") and c.is_square(b):
+            raise Refused(r"dividing by a square matrix is ambiguous: write A^{-1} or \oslash A")
+        if sign == "*" and a.dims and b.dims:
+            raise Refused(r"* between arrays is ambiguous: write \odot, or put them side by side")
+        if sign == "^" and (c.is_square(a) or c.is_square(b)):
+            if not isinstance(power := whole_number(b), int):
+                raise Refused(r"this reads as a matrix power: for each entry, write ^{\circ p}")
+            return c.of_square("matrix_power", a, power)
+        name = {"/": "divide", "frac": "divide", "*": "multiply", "^": "power", **ENTRYWISE}[sign]
+        return c.entrywise(name, a, b)
+
+    def _product(self, node: Node) -> Expr:
+        """Left to right, but in A x^T y the scalar x^T y is formed first."""
+        links = [node]
+        while (
+            (left := links[-1].args[0]).kind == "binary"
+            and left.value in PRODUCTS
+            and left not in self.holes
+        ):
+            links.append(left)
+        product, waiting = self.array(links[-1].args[0]), None
+        for link in reversed(links):
+            factor = self.array(link.args[1])
+            if link.value == "·" and product.ndim == factor.ndim == 1:
+                product = c.transposed(product)  # the dot product
+            try:
+                product = c.times(product, factor)
+            except ShapeError as error:
+                misfit = self.misfit(link.args, error.reason, link)
+                if waiting or factor.dims[0] != 1:
+                    raise waiting[1] if waiting else misfit from None
+                waiting, product = (product, misfit), factor
+            if waiting and not product.dims:
+                product, waiting = waiting[0] * product, None
+            self.seen[link] = product
+        if waiting:
+            raise waiting[1]
+        return product
+
+    def builtin(self, node: Node) -> Any:
+        name, inner = node.value, node.args[0]
+        if name == "log" and inner.kind == "call" and inner not in self.holes:
+            if inner.value == "bars" and inner.args[0].value == "det":
+                inner = inner.args[0]
+            if inner.value == "det" and (node.loose or inner is not node.args[0]):
+                return c.of_square("logdet", self.array(inner.args[0]))
+            if inner.value == "bars" and c.is_square(x := self.array(inner.args[0])):
+                return f.logdet(x)
+        x, *rest = map(self.array, node.args)
+        if name in ("max", "min", "maximum", "minimum") and rest:
+            return c.entrywise(name[:3] + "imum", x, *rest)
+        if name == "inner":
+            if x.dims != rest[0].dims:
+                raise c.misfit("an inner product is of two arrays of one shape")
+            return c.entrywise("multiply", x, *rest).sum()
+        if rest:
+            raise TypeError("one argument")
+        if name == "∑" and not x.dims:
+            raise Refused("this sums a scalar. If it holds |A| of each entry, write abs(A)")
+        if name == "bars" and c.is_square(x):
+            if x.params.get("domain") != "spd":
+                raise Refused(r"|A| is ambiguous for a square matrix: write \det(A) or abs(A)")
+            name = "det"
+        if name.startswith("norm "):
+            return _norm(x, name[5:])
+        if name[:3] in ("col", "row", "all"):
+            return c.along(name[3:], x, {"col": 0, "row": 1, "all": None}[name[:3]])
+        if name == "softmax" and c.is_matrix(x):
+            raise Refused("say which way it runs: colsoftmax (each column sums to 1) or rowsoftmax")
+        if name in (*REDUCING, "∑"):
+            return c.along(name.replace("∑", "sum"), x, None)
+        if name in ("det", "logdet", "trace", "inv"):
+            return c.of_square(name, x)
+        return c.diagonal(x) if name == "diag" else c.entrywise(name.replace("bars", "abs"), x)
+
+
+def _norm(x: Expr, kind: str) -> Expr:
+    if kind.lower() in ("f", "fro") or (kind == "2" and not c.is_matrix(x)):
+        return f.norm(x)
+    if c.is_matrix(x) or kind not in ("1", r"\infty", "∞"):
+        advice = r"for the entries, write \|A\|_F or \sum abs(A)"
+        raise Refused(f"the norms read are _1, _2 and _\\infty of a vector and _F; {advice}")
+    return f.sum(abs(x)) if kind == "1" else f.max(abs(x))

@@ -1,0 +1,89 @@
+"""What NumPy notation means: the engine's own meaning, and the idioms of programs."""
+
+from math import e, inf, pi
+from typing import Any
+
+from ..engine.functions import graph
+from ..engine.graph import Expr
+from ..engine.interpreter import evaluate
+from ..engine.shapes import Refused
+from . import idioms
+from .meaning import COMMON, Meaning, whole_number
+from .syntax import BadInput, Node
+
+OPERATORS = {"*": "multiply", "/": "divide", "@": "matmul", "**": "power", **COMMON}
+TYPES = ("float", "float32", "float64", "double", "int", "int32", "int64", "bool")
+CONSTANTS: dict[str, Any] = {"None": None, "True": True, "False": False, "newaxis": None, "pi": pi}
+CONSTANTS |= {name: name for name in TYPES}
+REDUCING = "sum mean max min amax amin logsumexp sumsq softmax log_softmax var std".split()
+SIZED = ("ones", "zeros", "eye", "identity", "range", "arange")
+COUNTED = (*REDUCING, "norm", "reshape", "squeeze", "expand_dims", "matrix_power", "tile")
+
+
+def _plain(value: Any) -> Any:
+    return tuple(map(_plain, value)) if isinstance(value, tuple) else whole_number(value)
+
+
+def _numbers(value: Any) -> Any:
+    """A nested list of constants, as floats."""
+    return [_numbers(v) for v in value] if isinstance(value, tuple) else float(evaluate(value))
+
+
+class NumPyMeaning(Meaning):
+    constants = CONSTANTS
+
+    def binary(self, node: Node) -> Any:
+        a, b = map(self.array, node.args)
+        function = idioms.CALLS[OPERATORS[node.value]]
+        try:
+            return function(a, b)
+        except Refused as refusal:  # a column met a vector. A claim means what NumPy makes of it
+            if {a.ndim, b.ndim} != {1, 2}:
+                raise
+            self.trap = self.trap or self.misfit(node.args, refusal.reason, node)
+            return function(*(x[None, :] if x.ndim == 1 else x for x in (a, b)))
+
+    def attribute(self, node: Node) -> Any:
+        (owner,) = node.args
+        constants = {**self.constants, "e": e, "inf": inf}
+        if owner.value in ("np", "numpy", "math") and node.value in constants:
+            value = constants[node.value]
+            return graph(value) if node.value in ("pi", "e") else value
+        if node.value not in ("T", "shape", "size"):
+            raise BadInput(f".{node.value} is not read: there are .T, .shape and .size", node.span)
+        return idioms.CALLS[{"T": "transpose"}.get(node.value, node.value)](self.value(owner))
+
+    def tuple(self, node: Node) -> Any:
+        return (*map(self.value, node.args),)
+
+    def key(self, parts: Any) -> Any:
+        key = [slice(None) if x.kind == "slice" and not x.args else self.value(x) for x in parts]
+        return key[0] if len(key) == 1 else (*key,)
+
+    def index(self, node: Node) -> Any:
+        x, key = self.value(node.args[0]), self.key(node.args[1:])
+        return idioms.get(x, key) if isinstance(x, Expr) else x[whole_number(key)]
+
+    def assigned(self, node: Node) -> Any:
+        """x[key] = new, with the operator of a `+=` as the node's value."""
+        old, *key, new = node.args
+        return idioms.put(
+            self.array(old), self.key(key), self.array(new), OPERATORS.get(node.value)
+        )
+
+    def builtin(self, node: Node) -> Any:
+        name = node.value.lstrip(".")
+        if name in TYPES[1:] and len(node.args) == 1 and not self.scope.find(node.value):
+            return idioms.CALLS["astype"](self.array(node.args[0]), name)
+        if name not in idioms.CALLS or self.scope.find(node.value):
+            raise self.unknown(node, idioms.CALLS)
+        args = [self.value(x) for x in node.args if x.kind != "keyword"]
+        options = {x.value: _plain(self.value(x.args[0])) for x in node.args if x.kind == "keyword"}
+        start = 0 if name in SIZED else 1 if name in COUNTED else len(args)
+        args[start:] = map(_plain, args[start:])
+        if name in ("max", "min") and len(args) == 2:
+            if isinstance(args[1], Expr) or node.value == name:  # Python's own max(a, b)
+                raise BadInput(f"write {name}imum(a, b), or {name}(a, axis=0)", node.span)
+        if name in ("array", "asarray") and isinstance(args[0], tuple):
+            args[0] = _numbers(args[0])
+        return idioms.CALLS[name](*args, **options)

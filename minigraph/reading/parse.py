@@ -1,0 +1,160 @@
+"""From the text of one formula to its syntax tree, by the notation's grammar."""
+
+import re
+from collections.abc import Callable
+from fractions import Fraction
+from functools import cache
+from typing import Any
+
+from lark import Lark, Token, UnexpectedInput
+from lark.utils import TextSlice
+
+from .scan import Scanner
+from .scope import Scope
+from .syntax import BadInput, Node, Span
+
+_HINTS = {
+    "numpy": {
+        "^": "a power is **",
+        "'": "a transpose is .T",
+        "\\": "is this LaTeX?",
+        ".": "is this MATLAB?",
+    },
+    "matlab": {
+        "*": "a power is .^",
+        "@": "a product is *",
+        ".": "a transpose is '",
+        "[": "index with ( )",
+    },
+    "latex": {"@": "write a product by putting its factors side by side"},
+}
+
+
+def _number(token: Token, span: Span) -> Fraction:
+    mantissa, _, exponent = token.value.lower().partition("e")
+    if len(mantissa) > 60 or len(exponent) > 5 or abs(int(exponent or 0)) > 240:
+        raise BadInput("a number has at most 60 digits, and an exponent of at most 240", span)
+    return Fraction(token.value)
+
+
+def _build(rule: str, children: list[Any]) -> Node:
+    spans = [c.span if isinstance(c, Node) else (c.start_pos, c.end_pos) for c in children]
+    span = min(start for start, _ in spans), max(end for _, end in spans)
+    args = tuple(child for child in children if isinstance(child, Node))
+    tokens = [child for child in children if not isinstance(child, Node)]
+    if rule == "number":
+        return Node(rule, _number(tokens[0], span), (), span)
+    if rule in ("name", "binary", "keyword"):
+        return Node(rule, tokens[0].value, args, span)
+    if rule in ("string", "attribute"):
+        return Node(rule, tokens[-1].value.strip("'\""), args, span)
+    if rule == "call":  # np.sum(x) is sum(x), and so is x.sum()
+        callee, *rest = args
+        if callee.kind not in ("name", "attribute"):
+            raise BadInput(
+                "this is not a function: is a * missing before the bracket?", callee.span
+            )
+        receiver = () if all(map(_is_module, callee.args)) else callee.args
+        return Node(rule, "." * bool(callee.args) + callee.value, (*receiver, *rest), span)
+    if rule == "applied":
+        name, power = tokens[-1].value if tokens[0].type == "LBAR" else tokens[0].value
+        node = Node("call", name, args, span, loose=tokens[0].type in ("FUNCTION", "SUM"))
+        return Node("binary", "^", (node, Node("number", power, (), span)), span) if power else node
+    if rule == "beside":
+        _refuse_loose(*args)
+        return Node("binary", " ", args, span)
+    if rule == "fraction":
+        return Node("binary", "frac", args, span)
+    if rule == "operator" and len(args) < 2:  # the token holds the names
+        named = tuple(Node("name", name, (), span) for name in tokens[0].value)
+        return Node("derivative", None, args + named, span)
+    if rule in ("quotient", "nabla", "operator"):
+        return Node("derivative", None, args if rule == "quotient" else args[::-1], span)
+    return Node(rule, None, args, span)
+
+
+def _is_module(node: Node) -> bool:
+    modules = ("np", "numpy", "linalg", "scipy", "special", "math", "mg", "jnp")
+    return (
+        node.kind in ("name", "attribute")
+        and node.value in modules
+        and all(map(_is_module, node.args))
+    )
+
+
+def _refuse_loose(left: Node, right: Node) -> None:
+    """Books disagree on how far a slash, or a function without brackets, reaches."""
+    if left.kind == "binary" and left.value == "/":
+        advice = r"write \frac{a}{b} c or \frac{a}{b c}"
+        raise BadInput(f"this may or may not be under the slash: {advice}", right.span)
+    last = left.args[1] if left.kind == "binary" and left.value in (" ", "·", "×") else left
+    if last.loose and right.kind != "call":
+        raise BadInput("this may or may not be in the function: bracket its argument", right.span)
+
+
+class _Builder:
+    def __getattr__(self, rule: str) -> Callable[[list[Any]], Node]:
+        if rule.startswith("_") or rule.isupper():
+            raise AttributeError(rule)
+        return lambda children: _build(rule, children)
+
+
+@cache
+def _parser(notation: str) -> Lark:
+    options: dict[str, Any] = {"keep_all_tokens": True, "maybe_placeholders": False}
+    builder: Any = _Builder()
+    return Lark.open(f"{notation}.lark", __file__, parser="lalr", transformer=builder, **options)
+
+
+def _marked(text: str, span: Span, scope: Scope, head: bool) -> str:
+    """The text with the d's of dF/dx turned into ∂, unless dF is a name."""
+
+    def mark(match: re.Match[str]) -> str:
+        top = match[3] or ""
+        unknown = scope.notation != "latex" and not scope.find(top)
+        if top and not head and (scope.find("d" + top) or unknown):
+            return match[0]
+        return f"{match[1]}{'∂':>{len(match[2])}}{top}{match[4]}{'∂':>{len(match[5])}}"
+
+    piece = re.sub(
+        r"()(?<![\w\\.])(d)(\w+|(?=\\))((?:\\\w+)?\s*/\s*)(d)(?=[\w\\])", mark, text[slice(*span)]
+    )
+    if scope.notation == "latex":
+        d = r"(d|\\(?:mathrm|text)\{d\})"
+        rest = r"((?:[^{}]|\{[^{}]*\})*\}\s*\{\s*)"
+        piece = re.sub(rf"(\\[dt]?frac\s*\{{\s*){d}(\w*){rest}{d}(?=\s*[\w\\])", mark, piece)
+    return text[: span[0]] + piece + text[span[1] :]
+
+
+def parse(text: str, span: Span, scope: Scope, head: bool = False) -> Node:
+    """`head` is for the left of an equation, where dF/dx can only be a derivative."""
+    if span[0] == span[1]:
+        raise BadInput("a formula is missing here", span)
+    notation, text = scope.notation, _marked(text, span, scope, head)
+    tree: Any
+    try:
+        if notation == "latex":
+            parser: Any = _parser(notation).parse_interactive()
+            for token in Scanner(text, scope).tokens(*span):
+                parser.feed_token(token)
+            tree = parser.feed_eof()
+        else:
+            tree = _parser(notation).parse(TextSlice(text, *span))
+    except UnexpectedInput as error:
+        found = getattr(error, "token", None)
+        if found is not None and found.type == "$END":
+            raise BadInput("the formula stops short", (span[1], span[1])) from None
+        at = error.pos_in_stream or 0
+        end = found.end_pos if found is not None else at + 1
+        hint = _HINTS[notation].get(text[at], "")
+        if not text[at].isascii() and notation != "latex":
+            hint = "Unicode maths needs the line 'notation: latex'"
+        elif re.match(r"(for|if)\b", text[at:]):
+            hint = "loops and conditions are not read, so write it with whole arrays and masks"
+        elif text[at].isalnum() and notation != "latex":
+            hint = "is an operator missing before it?"
+        raise BadInput(
+            f"{text[at:end]} cannot stand here" + (hint and f": {hint}"), (at, end)
+        ) from None
+    assert isinstance(tree, Node)
+    return tree

@@ -1,0 +1,63 @@
+"""What the names mean at one place in a derivation."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+from ..notation import names
+from .syntax import BadInput, Misfit, Node, Span, nearest
+
+
+@dataclass(frozen=True, eq=False)
+class Binding:
+    """One version of a name. Its value is a Misfit if the shapes in its formula don't fit."""
+
+    name: str
+    kind: Literal["variable", "size", "step", "claim", "function", "loss"]
+    value: Any = None
+    tree: Node | None = None
+    scope: "Scope | None" = None  # in which the tree is read
+    text: Span = (0, 0)  # of the right-hand side
+    parameters: tuple[str, ...] = ()
+    trap: Misfit | None = None  # a column met a vector in it, and NumPy made a matrix
+    earlier: "Binding | None" = None
+
+
+@dataclass(frozen=True)
+class Scope:
+    notation: str
+    bindings: dict[Any, Binding] = field(default_factory=dict)
+    question: "Scope | None" = None  # where derivatives are looked up, if not here
+
+    def key(self, name: str) -> Any:
+        """In LaTeX, W1 and W_1 are one name, and so are lam, \\lambda and λ."""
+        return (names.symbol(name) or name) if self.notation == "latex" else name
+
+    def find(self, name: str) -> Binding | None:
+        return self.bindings.get(self.key(name))
+
+    def having(self, binding: Binding) -> "Scope":
+        return replace(self, bindings=self.bindings | {self.key(binding.name): binding})
+
+    def undeclared(self, name: str, span: Span) -> BadInput:
+        spell = names.latex if self.notation == "latex" else str
+        known = [spell(binding.name) for binding in self.bindings.values()]
+        advice = nearest(name, known) or f": declare it first, as in '{name}: n x m'"
+        if known and "?" not in advice:
+            advice += f". So far there are {', '.join(known[:12])}"
+        return BadInput(f"{name} is not declared{advice}", span)
+
+
+def rests_on(binding: Binding) -> list[Binding]:
+    """The binding, then every one that its formula mentions, directly or through others."""
+    found = {binding: None}
+    waiting = [binding]
+    while waiting:
+        user = waiting.pop()
+        for node in user.tree.walk() if user.tree and user.scope else ():
+            if user.scope and node.kind in ("name", "call"):
+                used = user.scope.find(node.value) or user.scope.find(node.value.rstrip("'"))
+                hidden = user.kind == "function" and node.value in user.parameters
+                if used and used not in found and not hidden:
+                    found[used] = None
+                    waiting.append(used)
+    return list(found)

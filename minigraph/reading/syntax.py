@@ -1,0 +1,146 @@
+"""The syntax tree that all three notations share, and errors that point into the source."""
+
+import io
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+from unicodedata import combining, east_asian_width
+
+LARGEST_FILE = 200_000  # bytes
+MOST_STATEMENTS = 1000
+DEEPEST = 150  # operations inside one another, or in one unbroken chain
+Span = tuple[int, int]
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    """Kinds: number, name, string, group, negative, transpose, binary, call, keyword, attribute,
+    index, slice, tuple and derivative. `value` holds the number, the name or the operator."""
+
+    kind: str
+    value: Any
+    args: "tuple[Node, ...]"
+    span: Span
+    loose: bool = False  # a call without brackets, as in \log x
+    depth: int = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "depth", 1 + max((x.depth for x in self.args), default=0))
+        if self.depth > DEEPEST:
+            advice = "give some of its parts names, on lines of their own"
+            raise BadInput(f"this formula is over {DEEPEST} operations deep: {advice}", self.span)
+
+    def walk(self) -> "Iterator[Node]":
+        yield self
+        for arg in self.args:
+            yield from arg.walk()
+
+    def bare(self) -> "Node":
+        """The node without its brackets."""
+        return self.args[0].bare() if self.kind == "group" else self
+
+
+class BadInput(ValueError):
+    """Text that cannot be read. With its source attached, it prints as a located message."""
+
+    def __init__(self, cause: str, *spans: Span) -> None:
+        super().__init__(cause)
+        self.cause, self.spans = cause, spans
+        self.source: Source | None = None
+
+    def __str__(self) -> str:
+        if self.source is None:
+            return self.cause
+        if not self.spans:
+            return f"{self.source.name}: {self.cause}"
+        place = f"{self.source.name}:{self.source.line(self.spans[0][0])}"
+        quoted = "".join(f"\n    {line}" for line in self.source.underlined(self.spans))
+        return f"{place}: {self.cause}\n{quoted}"
+
+
+class Misfit(BadInput):
+    """Shapes that don't fit. That is bad input in an objective, and a mistake in a claim."""
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    text: str
+
+    def __post_init__(self) -> None:
+        if len(self.text) > LARGEST_FILE:
+            raise BadInput(f"{self.name} is longer than the limit of {LARGEST_FILE:,} characters")
+
+    def __getitem__(self, span: Span) -> str:
+        return " ".join(self.text[span[0] : span[1]].split())
+
+    def line(self, offset: int) -> int:
+        return self.text.count("\n", 0, offset) + 1
+
+    def underlined(self, spans: Iterable[Span], width: int = 100) -> list[str]:
+        """The line on which the first span starts, and carets under the spans."""
+        spans = list(spans)
+        first = spans[0][0]
+        start = self.text.rfind("\n", 0, first) + 1
+        end = (self.text + "\n").index("\n", first)
+        start += min(len(line := self.text[start:end]) - len(line.lstrip()), first - start)
+        left = max(start, min(first - width // 3, end - width))
+        right = min(end, left + width)
+        shown, carets = "... " * (left > start), " " * 4 * (left > start)
+        for i in range(left, right + 1):
+            letter = self.text[i] if i < right and self.text[i].isprintable() else " "
+            cells = 0 if combining(letter) else 1 + (east_asian_width(letter) in "WF")
+            marked = any((a <= i < b and i < right) or i == a == b for a, b in spans)
+            shown, carets = shown + letter, carets + " ^"[marked] * cells
+        return [(shown + "..." * (right < end)).rstrip(), carets.rstrip()]
+
+    def quoted(self, spans: Iterable[Span], beside: int, note: str = "") -> list[str]:
+        """The underlined text for a report on line `beside`, numbered if it is on another line."""
+        spans = list(spans)
+        (shown, carets), line = self.underlined(spans), self.line(spans[0][0])
+        number = "" if line == beside else f"line {line}:  "
+        return [number + shown, f"{' ' * len(number)}{carets} {note}".rstrip()]
+
+    def edited(self, edits: Iterable[tuple[Span, str]]) -> "Source":
+        text = self.text
+        for (start, end), new in sorted(edits, reverse=True):
+            text = text[:start] + new + text[end:]
+        return Source(self.name, text)
+
+
+def files_in(path: Path) -> list[Path]:
+    """A folder stands for its .mg files, at any depth."""
+    found = path.rglob("*.[mM][gG]") if str(path) != "-" and os.path.isdir(path) else ()
+    return sorted(p for p in found if p.is_file() and not p.name.startswith(".")) or [path]
+
+
+def load(path: Path) -> Source:
+    """A file's text; `-` is standard input."""
+    name = "<stdin>" if str(path) == "-" else str(path)
+    try:
+        with sys.stdin.buffer if str(path) == "-" else path.open("rb") as file:
+            data = file.read(LARGEST_FILE + 1)
+        if len(data) <= LARGEST_FILE:
+            return Source(name, io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read())
+        error = BadInput(f"the file is larger than the limit of {LARGEST_FILE:,} bytes")
+    except IsADirectoryError:
+        error = BadInput("this is a folder, where a .mg file or a folder that has some is needed")
+    except OSError as cause:
+        error = BadInput(f"cannot be read: {cause.strerror}")
+    except UnicodeDecodeError:
+        error = BadInput("this is not UTF-8 text: save it again with the encoding UTF-8")
+    error.source = Source(name, "")
+    raise error
+
+
+def nearest(word: str, choices: Iterable[str], likeness: float = 0.5) -> str:
+    """The end of a sentence about an unknown word."""
+    choices = list(choices)
+    alike = [c for c in choices if c.lower() == word.lower()] or get_close_matches(
+        word, choices, 1, likeness
+    )
+    return f"; did you mean {alike[0]}?" if alike else ""

@@ -1,0 +1,8 @@
+% UFLDL, "Deriving gradients using the backpropagation idea", example 1, as printed.
+notation: latex
+A: n x k
+s: k
+x: n
+\gamma: scalar positive
+F = \|A s - x\|^2 + \gamma \|A\|_F^2
+\nabla_A F = A^\top 2(A s - x)

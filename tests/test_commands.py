@@ -1,0 +1,128 @@
+"""`check`, `derive` and `draw`, on gradients from public questions, answers and errata."""
+
+import json
+import re
+
+import numpy as np
+import oracle
+import pytest
+from generate import Case, close
+from helpers import CASES, HERE, holds, lines, run
+
+
+def parts(name):
+    """A case's point, objective and variable, read with no help from minigraph."""
+    _, *declared, objective, claim = (HERE / "cases" / f"{name}.mg").read_text().splitlines()
+    variables = {}
+    for line in declared:
+        label, *words = line.replace(":", "").replace(" x ", " ").replace(" scalar", "").split()
+        domain = words.pop() if words and len(words[-1]) > 1 else None
+        variables[label] = tuple(words), domain
+    sizes = dict(zip("nmkdhr", (3, 4, 2, 2, 3, 2), strict=True))
+    sizes = {s: n for s, n in sizes.items() if s not in variables}
+    return Case("0", variables, sizes), objective[4:], claim[4 : claim.index(" ")]
+
+
+def tokens(text):
+    return len(re.findall(r"[\w.]*\w|\*\*|[-+*/@<>]", re.sub(r"np\.(linalg\.)?", "", text)))
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_each_case_gets_its_verdict(name):
+    done = run("check", HERE / "cases" / f"{name}.mg", "--json")
+    assert done.exit_code == (0 if CASES[name]["holds"] else 1)
+    assert (json.loads(done.stdout)["verdict"] != "wrong") == CASES[name]["holds"]
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_each_derived_formula_runs_is_right_and_is_short(name):
+    case, objective, wrt = parts(name)
+    path, scope = HERE / "cases" / f"{name}.mg", dict(case.values)
+    exec(run("derive", path, "--wrt", wrt).stdout, scope)
+    objective = re.sub(r"\b[a-z]\b", lambda m: str(case.sizes.get(m[0], m[0])), objective)
+    true = oracle.gradient(objective, case.values, wrt)
+    close(scope[f"dF_d{wrt}"], (true + true.T) / 2 if case.variables[wrt][1] == "spd" else true)
+    short = json.loads(run("derive", path, "--wrt", wrt, "--json").stdout)
+    text = " ".join([short["formula"], *map(" ".join, short["where"].items())])
+    assert tokens(text) <= 1.5 * tokens(CASES[name]["right"])
+
+
+STEPPED = {
+    "nielsen": "w^1",
+    "softmax-classifier": "W",
+    "batch-norm": "x",
+    "sparse-autoencoder": "W1",
+    "gaussian": r"\Sigma",
+    "two-layer-relu": "b1",
+    "lstm-cell": "W_c",
+    "svm": "W",
+}
+
+
+@pytest.mark.parametrize("notation", ["numpy", "matlab", "latex", "text"])
+@pytest.mark.parametrize("name", STEPPED)
+def test_steps_are_a_derivation_that_holds(name, notation):
+    options = "--wrt", STEPPED[name], "--steps", "--notation", notation
+    done = run("derive", HERE / "derivations" / f"{name}.mg", *options)
+    assert holds(done.stdout)
+
+
+def test_derive_answers_in_the_notation_and_names_of_the_file():
+    text = lines("theta: n; X: m x n; y: m // lambda: scalar // r = X * theta - y;")
+    text += "\nJ = r' * r / m + lambda * sumsq(theta);"
+    assert run("derive", "-", "--wrt", "theta", text=text).stdout.splitlines() == [
+        "m = size(X, 1);",
+        "r = X * theta - y;",
+        "dJ_dtheta = 2 * X' * r / m + 2 * lambda * theta;",
+    ]
+
+
+def test_derived_code_takes_integer_labels():
+    code = run("derive", HERE / "derivations" / "softmax-classifier.mg", "--wrt", "W").stdout
+    scope = {"W": np.zeros((1, 2)), "X": np.array([[1.0], [3.0]]), "y": [0, 1], "reg": 1}
+    exec(code, scope)
+    close(scope["dloss_dW"], np.array([[0.5, -0.5]]))
+
+
+def test_exit_codes(tmp_path):
+    files = {
+        "a-holds": "x: n // F = x @ x // dF/dx = 2 * x",
+        "b-undecided": "x: n // F = sum(log(-1 - x**2)) // dF/dx = x",
+        "c-wrong": "x: n // F = x @ x // dF/dx = x",
+        "d-bad": "x: n // F = ",
+    }
+    codes = []
+    for name, text in files.items():
+        (tmp_path / f"{name}.mg").write_text(lines(text))
+        codes.append(run("check", tmp_path).exit_code)
+    assert codes == [0, 3, 1, 2]
+    assert len(run("check", tmp_path, "--json").stdout.splitlines()) == 3
+    assert "\x1b" not in run("check", tmp_path).stdout
+
+
+@pytest.mark.parametrize(
+    ("args", "cause"),
+    [
+        (["check", "missing.mg"], "missing.mg: cannot be read"),
+        (["derive", HERE / "cases" / "nmf.mg", "--wrt", "w"], "did you mean W?"),
+        (["draw", HERE / "cases" / "nmf.mg", "-o", "a.jpg"], "must end in"),
+        (["draw", HERE / "cases" / "nmf.mg", "-o", HERE / "helpers.py" / "a.svg"], "helpers.py"),
+    ],
+)
+def test_bad_arguments_get_a_message(args, cause):
+    done = run(*args)
+    assert done.exit_code == 2
+    assert cause in done.stderr
+
+
+def test_draw_help_and_version(tmp_path):
+    assert run("draw", HERE / "derivations" / "nielsen.mg", "-o", tmp_path / "a.svg").exit_code == 0
+    assert (tmp_path / "a.svg").read_text(encoding="utf-8").startswith("<svg")
+    assert run("--version").stdout.startswith("minigraph 0.")
+    for command in ("check", "derive", "draw", "errata"):
+        assert f"Example: minigraph {command}" in run(command, "--help").stdout
+
+
+def test_the_shift_that_keeps_softmax_finite_leaves_no_trace():
+    done = run("derive", HERE / "derivations" / "softmax-classifier.mg", "--wrt", "W", "--json")
+    assert json.loads(done.stdout)["formula"] == "X.T @ (p - Y_hot) / N + reg * W"

@@ -1,0 +1,148 @@
+"""Derivations are read as their notation means them, and bad ones are refused with the cause."""
+
+import pytest
+from helpers import HERE, check, holds, lines, run
+
+import minigraph as mg
+
+DECLARED = "A: n x n // W: k x n // x, y: n // c: scalar"
+
+
+@pytest.mark.parametrize("path", sorted(HERE.glob("derivations/*.mg")), ids=lambda p: p.stem)
+def test_textbook_derivations_hold(path):
+    done = run("check", path)
+    assert (done.exit_code, done.stderr) == (0, ""), done.stdout
+
+
+@pytest.mark.parametrize(
+    ("notation", "same"),
+    [
+        ("numpy", "x.T * y == x * y"),
+        ("numpy", "-c**2 == -(c * c)"),
+        ("numpy", "2**-c**2 == 1 / 2**(c * c)"),
+        ("numpy", "W * x == W @ np.diag(x)"),
+        ("numpy", "np.linalg.solve(A, x) == np.linalg.inv(A).dot(x)"),
+        ("numpy", "p = x.copy() // q = p // q -= y // p == x - y"),
+        ("numpy", "p = 1 * x // p[x < 0] = 0 // p == np.maximum(0, x)"),
+        ("numpy", "np.where(x > 0, x, 0.1 * x) == np.maximum(x, x / 10)"),
+        ("matlab", "sum(W) == ones(1, k) * W"),
+        ("matlab", "sum(x') == sum(x)"),
+        ("matlab", "A^2 == A * A"),
+        ("matlab", "p = x; q = p; q = q - y; p == x"),
+        ("latex", r"A^2 == A A"),
+        ("latex", r"A^{\circ 2} = A \odot A"),
+        ("latex", r"W \odot W = W^2"),
+        ("latex", r"Ax \odot y = (A x) \odot y"),
+        ("latex", r"x \cdot y = x^T y"),
+        ("latex", r"x^\top y \, x = (y^\top x) x"),
+        ("latex", r"(A + I) x = A x + x"),
+        ("latex", r"\|x\|_1 = \mathbf{1}^\top |x|"),
+        ("latex", r"x^{2}: n // p = x^2 // p - x^{2} = 0"),
+        ("latex", r"\sigma'(x) = \sigma(x) \odot (1 - \sigma(x)) // \sigma'(y) + 0 = \sigma'(-y)"),
+        ("latex", "√(x² + 1) = (x ⊙ x + 1)^{½}"),
+    ],
+)
+def test_each_notation_means_what_it_does_at_home(notation, same):
+    assert holds(f"notation: {notation} // {DECLARED} // {same}")
+
+
+BAD = [
+    ("F = sum(W @ z) // dF/dW = W", "z is not declared"),
+    ("Theta: n // F = sum(theta**2) // dF/dx = x", "did you mean Theta?"),
+    ("F = sum(W.T @ x) // dF/dW = W", "W.T is n x k but x has n entries"),
+    ("h = W @ W // F = x @ x // dF/dx = 2 * x", "W is k x n but W is k x n"),
+    ("F = x @ x", "no claim"),
+    ("h = W @ x // dh/dx = W", "Jacobians"),
+    (r"F = \sum_i x_i^2 // \nabla_x F = 2x", "written indices"),
+    ("F = np.einsum('i,i', x, x) // dF/dx = x", "written indices"),
+    ("for i in range(n): // F = 1", "loops"),
+    ("F = trace(A * A) // dF/dA = 2 * A", "notation: numpy"),
+    ("notation: numpy // F = sum(x^2) // dF/dx = x", "a power is **"),
+    ("notation: numpy // F = sum(2x) // dF/dx = x", "operator missing"),
+    ("notation: latex // F = 1/2 x^T x // dF/dx = x", "under the slash"),
+    ("notation: latex // F = x^T A^{1/2} x // dF/dx = x", "matrix power"),
+    ("notation: matlab // F = norm(A); // dF/dA = A", "'fro'"),
+    ("notation: fortran", "numpy, matlab, latex"),
+    ("F = sum((x // dF/dx = x", "never closed"),
+    ("v: n x 1 // F = np.sum(v - x) // dF/dx = x", "square matrix of them"),
+    ("T: a x b x c", "at most two"),
+    ("s: n postive", "did you mean positive?"),
+    ("F = __import__('os').getcwd() // dF/dx = x", "there is no function"),
+    ("F = sum(x) * 1e999999 // dF/dx = x", "exponent"),
+    ("F = " + "(" * 50_000, "nested"),
+    ("F = x" + " + x" * 5000, "deep"),
+    ("c2 = c //" * 2000, "1,000 statements"),
+    ("#" * 300_000, "200,000 bytes"),
+]
+
+
+@pytest.mark.parametrize(("text", "cause"), BAD, ids=[cause for _, cause in BAD])
+def test_bad_input_is_refused_with_its_cause(text, cause):
+    done = run("check", "-", text=lines(f"{DECLARED} // {text}"))
+    assert (done.exit_code, done.stdout) == (2, "")
+    assert cause in done.stderr
+
+
+def test_an_error_points_at_its_place():
+    done = run("check", "-", text="x: n\nF = np.sum(x * yy)\ndF/dx = x")
+    assert done.stderr.startswith("<stdin>:2: yy is not declared")
+    assert done.stderr.endswith("    F = np.sum(x * yy)\n                   ^^\n")
+
+
+def test_how_a_file_was_saved_changes_nothing(tmp_path):
+    clean = (HERE / "derivations" / "sparse-autoencoder.mg").read_text()
+    messy = clean.replace(" = ", "\t=\xa0").replace("\n", "  \r\n").replace("-", "−")
+    (tmp_path / "a.mg").write_bytes(("\ufeff" + messy).encode())
+    saved = run("check", tmp_path / "a.mg").stdout.replace(str(tmp_path / "a.mg"), "<stdin>")
+    assert saved == run("check", "-", text=clean).stdout
+
+
+def test_a_line_that_only_inherits_a_mistake_is_not_blamed():
+    claims = check(
+        "W: k x k // x: k // h = W @ x // r = W.T @ h - x // F = sum(r**2) // d3 = dF/dr = 2 * r"
+        "// d2 = dF/dh = W.T @ d3 // dF/dW = outer(d2, x) + outer(h, d3)"
+    )
+    assert [(c["line"], c["verdict"] == "wrong", c["follows_from"]) for c in claims] == [
+        (6, False, None),
+        (7, True, None),
+        (8, True, 7),
+    ]
+    assert claims[2]["mistakes"] == []
+
+
+def test_a_chain_is_checked_link_by_link():
+    claims = check(r"x: n // F = x^T x // \nabla_x F &= x + x \\ // &= 3x \\ // &= x + 2x")
+    assert [(c["line"], c["verdict"] == "wrong") for c in claims] == [
+        (3, False),
+        (4, True),
+        (5, False),
+    ]
+
+
+def test_huge_declared_sizes_cost_nothing():
+    assert holds("W: 900000 x 800000 // x: 800000 // F = sum(W @ x) // dF/dx = W.sum(axis=0)")
+
+
+@pytest.mark.parametrize(
+    "claim",
+    [
+        "2 * np.outer(h - y, x)",
+        "2 * (W * x - y) * x'",
+        r"2 (W x - y) x^\top",
+        "2rxᵀ where r = h − y",
+        "r = h - y\ndF/dW = 2 * outer(r, x)",
+    ],
+)
+def test_a_claim_in_python_can_be_text(claim):
+    W, x, y = mg.var("W", "k", "n"), mg.var("x", "n"), mg.var("y", "k")
+    F = mg.sumsq((W @ x).named("h") - y)
+    assert mg.check(F, W, claim)
+    assert mg.check(F, W, claim.replace("2", "3")).verdict == "wrong"
+    assert mg.check(F, W, str(mg.grad(F, W)))
+
+
+def test_text_that_does_not_fit_is_wrong_and_text_that_cannot_be_read_raises():
+    W, x = mg.var("W", "k", "n"), mg.var("x", "n")
+    assert "W.T is n x k" in str(mg.check(mg.sum(W @ x), x, "W.T @ x"))
+    with pytest.raises(ValueError, match="z is not declared"):
+        mg.check(mg.sum(W @ x), x, "W.T @ z")
