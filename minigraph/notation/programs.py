@@ -20,7 +20,7 @@ DEFINITIONS = {
         "softplus": "softplus = @(z) max(z, 0) + log1p(exp(-abs(z)))",
         "logdet": "logdet = @(A) sum(log(svd(A)))",
         "logsumexp": "logsumexp = @(z, d) max(z, [], d)"
-" + log(sum(exp(full(z) - max(z, [], d)), d))",
+        " + log(sum(exp(full(z) - max(z, [], d)), d))",
         "softmax": "softmax = @(z, d) exp(full(z) - logsumexp(z, d))",
     },
 }
