@@ -4,7 +4,13 @@ import re
 import runpy
 from pathlib import Path
 
+import numpy as np
 import pytest
+from helpers import run
+
+import minigraph as mg
+from minigraph.reading.derivation import read
+from minigraph.reading.syntax import Source
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -30,3 +36,29 @@ def test_each_example_refutes_the_page_and_confirms_the_mend(name, tmp_path, mon
     verdicts = re.findall(r"^dF/d\w+ is (\w+)", capsys.readouterr().out, re.M)
     assert verdicts in (["wrong", "tested"], ["wrong", "proved"])
     assert (tmp_path / f"{name}.svg").exists()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_commands_print_what_the_manual_shows(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text = page.read_text(encoding="utf-8")
+    for file, session in re.findall(r"(?s)```mg\n(.*?)```\n\n```console\n(.*?)```", text):
+        Path(re.search(r"\S+\.mg", session)[0]).write_text(file, encoding="utf-8")
+        for command, shown in re.findall(r"(?ms)^\$ minigraph (.*?)\n(.*?)(?=^\$ |\Z)", session):
+            assert run(*command.split()).stdout.strip() == shown.strip()
+
+
+def test_each_row_of_the_notation_table_means_what_numpy_makes_of_it():
+    page = (ROOT / "docs" / "derivations.md").read_text(encoding="utf-8")
+    rows = re.findall(r"(?m)^\| [^|`]+ \| `(.*)` \| `(.*)` \| `(.*)` \|$", page)
+    rng = np.random.default_rng(0)
+    shapes = {"W": (2, 3), "A": (3, 3), "x": 3, "z": 3}
+    values = {name: rng.normal(size=shape) for name, shape in shapes.items()}
+    scope = {"np": np, "n": 3, "sigmoid": lambda z: 1 / (1 + np.exp(-z)), **values}
+    scope["logdet"] = lambda A: np.log(abs(np.linalg.det(A)))
+    assert len(rows) > 15
+    for row in rows:
+        for notation, formula in zip(("numpy", "matlab", "latex"), row, strict=True):
+            text = f"W: k x n\nA: n x n\nx, z: n\ny = {formula}"
+            y = read(Source("row", text), notation=notation).defined[-1].value
+            np.testing.assert_allclose(mg.evaluate(y, scope), eval(row[0], scope), err_msg=formula)

@@ -1,0 +1,30 @@
+"""The time of `check` and `derive` on each case, start-up included, against importing NumPy."""
+
+import re
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+CASES = Path(__file__).parent.parent / "cases"
+
+
+def seconds(*arguments):
+    def once():
+        start = time.perf_counter()
+        done = subprocess.run([sys.executable, *arguments], capture_output=True)
+        assert done.returncode in (0, 1) and not done.stderr, done.stderr
+        return time.perf_counter() - start
+
+    return min(once() for _ in range(3))
+
+
+peer = seconds("-c", "import numpy")
+for command in ("check", "derive"):
+    times = {}
+    for path in sorted(CASES.glob("*.mg")):
+        wrt = re.search(r"dF/d(\w+)", path.read_text(encoding="utf-8"))[1]
+        options = ["--wrt", wrt] * (command == "derive")
+        times[path.stem] = seconds("-m", "minigraph", command, path, *options)
+    slowest = max(times, key=times.get)
+    print(f"{command}: at most {times[slowest] / peer:.1f} ({times[slowest]:.2f} s, {slowest})")
