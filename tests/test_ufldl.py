@@ -99,6 +99,9 @@ def test_torus_groups():
 
 
 def test_the_errata_command(tmp_path):
+    edited = tmp_path / "errata" / "ica.mg"
+    edited.parent.mkdir()
+    edited.write_text("# a reader's own attempt")
     done = subprocess.run(
         [sys.executable, "-m", "minigraph", "errata"],
         cwd=tmp_path,
@@ -124,5 +127,8 @@ def test_the_errata_command(tmp_path):
     ):
         assert evidence in page
     assert "within a group (5), L1 across (7)" in page
+    assert "Wᵀ is n x k but (2r) is n x 1" in page
     assert 'src="' not in page
+    assert edited.read_text() == "# a reader's own attempt"
+    assert (edited.parent / "topographic.mg").exists()
     assert len(list((tmp_path / "errata").glob("*.svg"))) >= 3

@@ -51,6 +51,11 @@ class Example:
     def result(self) -> Result:
         return check_sheet(self.sheet)[0]
 
+    @property
+    def why(self) -> str:
+        """What the verdict on the printed formula rests on, for a sentence outside LaTeX."""
+        return dict(self.result.notes).get("shapes", self.result.reason).replace(r"^\top", "ᵀ")
+
 
 @dataclass(frozen=True)
 class Erratum:
@@ -103,8 +108,7 @@ def _transposed(ica: Example) -> Erratum:
         text = ica.sheet.source.text.replace("W: k x n", f"W: {shape}")
         return read(Source(ica.slug, text)).claims[0]
 
-    fits = f"For a k x n W the printed formula is {ica.result.verdict}: "
-    fits += dict(ica.result.notes).get("shapes", ica.result.reason) + "."
+    fits = f"For a k x n W the printed formula is {ica.result.verdict}: {ica.why}."
     general, special = declared("n x n"), declared("n x n symmetric")
     square, true, printed = var("W", "n", "n"), general.true, general.written.value
     at: dict[str, Any] = {"W": [[1, 2], [0, 1]], "x": [1, 0]}
@@ -130,9 +134,7 @@ def _outer_square(topographic: Example) -> Erratum:
     evidence = [
         f"The objective with ssᵀ is not the intended one {_said(value)}."
         f" At V = I, s = {at['s']} and ε = {at['eps']}: {gist}.",
-        f"The printed gradient is {topographic.result.verdict} too: "
-        + "; ".join(map(str, topographic.result.mistakes))
-        + ".",
+        f"The printed gradient is {topographic.result.verdict} too: {topographic.why}.",
     ]
     claim = "Example 2: ssᵀ should be the elementwise square"
     return Erratum("E2", claim, _standing(value, "no error", "error"), gist, evidence)
@@ -186,7 +188,7 @@ def _other_variable(coding: Example) -> Erratum:
     true, printed = (_at(grad(coding.objective, v), **at) for v in (A, s))
     gist = f"the printed formula is the gradient in s {_said(in_s)}"
     evidence = [
-        f"As the gradient in A it is {coding.result.verdict}: {coding.result.mistakes[0]}.",
+        f"As the gradient in A it is {coding.result.verdict}: {coding.why}.",
         f"As the gradient in s it holds {_said(in_s)}.",
         f"The gradient in A is {formula(grad(coding.objective, A), 'text')}."
         f" At A = {at['A']}, s = {at['s']}, x = {at['x']} and γ = {at['gamma']} it is {true},"

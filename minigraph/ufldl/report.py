@@ -62,5 +62,6 @@ def write_report(folder: Path) -> list[Erratum]:
     )
     save(folder / "index.html", page)
     for path in sorted(DERIVATIONS.glob("*.mg")):
-        save(folder / path.name, path.read_bytes())
+        if not (folder / path.name).exists():  # the page invites its reader to edit these
+            save(folder / path.name, path.read_bytes())
     return found
