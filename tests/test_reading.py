@@ -1,5 +1,6 @@
 """Derivations are read as their notation means them, and bad ones are refused with the cause."""
 
+import numpy as np
 import pytest
 from helpers import HERE, check, holds, lines, run
 
@@ -44,6 +45,35 @@ def test_textbook_derivations_hold(path):
 )
 def test_each_notation_means_what_it_does_at_home(notation, same):
     assert holds(f"notation: {notation} // {DECLARED} // {same}")
+
+
+@pytest.mark.parametrize("changed", ["d", "p"])
+@pytest.mark.parametrize(
+    "made",
+    [
+        *["d = p", "d = p.T", "d = p.transpose()", "d = np.transpose(p)", "d = np.asarray(p)"],
+        *["d = p[:, :]", "d = p[:]", "d = p.squeeze()", "d = np.reshape(p, p.shape)"],
+        *["d = np.array(p, copy=False)", "d = p // d = d.T", "d, e = p, 1", "d = np.diag(p)"],
+        *["f = lambda z: z // d = f(p)", "f = lambda z: 1 * z // d = f(p)", "d = p.copy()"],
+        *["d = np.array(p)", "d = 1 * p", "d = p // d = d + 0", "d = 1 * p // d, p = p, d"],
+        *["cache = (A, p) // e, d = cache", "cache = (A, p) // d = cache[:][-1]"],
+        *["d = np.eye(3)[y] @ p", "d = p[y]", "p = p.sum(axis=0) // d = np.diag(p)"],
+    ],
+)
+def test_an_update_in_place_reaches_what_it_does_in_numpy(made, changed):
+    other = "p" if changed == "d" else "d"
+    program = f"p = 2 * A // {made} // old = {other}.copy() // {changed} *= 3"
+    scope = {"np": np, "A": np.ones((3, 3)), "y": np.array([0, 2, 1])}
+    try:
+        exec(lines(program), scope)
+    except ValueError:  # NumPy will not write through a diagonal, so that counts as shared
+        untouched = False
+    else:
+        untouched = np.array_equal(scope[other], scope["old"])
+    text = f"notation: numpy // A: 3 x 3 // y: 3 labels 3 // {program} // {other} == old"
+    done = run("check", "-", text=lines(text))
+    assert (done.exit_code == 0) == untouched
+    assert done.exit_code in (0, 1) or "as a view of it" in done.stderr
 
 
 BAD = [

@@ -58,8 +58,7 @@ def assign(sheet: Sheet, statement: Statement) -> None:
     if sheet.notation != "latex" and several and sign == "=":
         return _unpack(sheet, re.findall(r"[\w~]+", several[1]), statement.parts[1])
     if sign == "=" and name and not _is_identity(sheet, name):
-        chain(sheet, name, statement.parts[1:])
-        return _note_views(sheet, name)
+        return chain(sheet, name, statement.parts[1:])
     target = sheet.parse(head, head=True)
     if sign != "=" or target.kind == "index":
         return _update(sheet, target, statement)
@@ -76,11 +75,17 @@ def _update(sheet: Sheet, target: Node, statement: Statement) -> None:
         raise BadInput(f"{sign} is not read", statement.span)
     kind, old = ("assigned", target.args) if target.kind == "index" else ("binary", (target,))
     tree = Node(kind, sign[:-1], (*old, sheet.parse(statement.parts[1])), statement.span)
-    updated = sheet.define(sheet.formula(owner.value, tree, statement.parts[1]))
-    for other, whole in sheet.views.get(owner.value, {}).items():
-        stale = BadInput(f"this changes {other} too, as a view of it: add .copy()", target.span)
-        if other != owner.value:
-            sheet.bind(replace(updated, name=other, value=updated.value if whole else stale))
+    updated = sheet.formula(owner.value, tree, statement.parts[1])
+    before = sheet.scope.find(owner.value)
+    if not before or not getattr(before.value, "dims", ()):  # a number is replaced, not changed
+        sheet.define(updated)
+        return
+    updated = sheet.define(replace(updated, memory=before.memory))
+    for other in sheet.scope.bindings.values():
+        if other.memory.data is before.memory.data and other is not updated:
+            stale = f"this changes {other.name} too, as a view of it: add .copy()"
+            value = updated.value if other.memory == before.memory else BadInput(stale, target.span)
+            sheet.bind(replace(updated, name=other.name, value=value, memory=other.memory))
 
 
 def _is_identity(sheet: Sheet, name: str) -> bool:
@@ -89,31 +94,17 @@ def _is_identity(sheet: Sheet, name: str) -> bool:
     return bool(high in ("T", "-1", "-T") and sheet.scope.find(base) and not sheet.scope.find(name))
 
 
-def _note_views(sheet: Sheet, name: str) -> None:
-    """After `d = p`, NumPy has one array under two names, and `d -= 1` changes both."""
-    for group in (sheet.views.pop(name, {}), *sheet.views.values()):
-        group.pop(name, None)
-    binding = sheet.defined[-1]
-    tree, whole = binding.tree, True
-    if sheet.notation != "numpy" or not tree or not getattr(binding.value, "dims", ()):
-        return
-    while tree.kind == "group" or (tree.value in ("T", ".reshape", ".ravel") and tree.args):
-        tree, whole = tree.args[0], whole and tree.kind == "group"
-    if tree.kind == "name" and tree.value != name:
-        others = {tree.value: True} | sheet.views.get(tree.value, {})
-        sheet.views[name] = {other: same and whole for other, same in others.items()}
-        for other, same in sheet.views[name].items():
-            sheet.views.setdefault(other, {})[name] = same
-
-
 def _unpack(sheet: Sheet, names: list[str], span: Span) -> None:
     tree = sheet.parse(span)
     if tree.kind == "tuple" and len(tree.args) == len(names):
         parts = [sheet.formula(n, x, x.span) for n, x in zip(names, tree.args, strict=True)]
     else:
-        values = sheet.meaning().value(tree)
+        meaning = sheet.meaning()
+        values = meaning.value(tree)
         if not isinstance(values, tuple) or len(values) != len(names):
             raise BadInput(f"{len(names)} values are needed here, as a shape gives", span)
         parts = [Binding(n, "step", graph(v)) for n, v in zip(names, values, strict=True)]
+        for i, memory in enumerate(meaning.memory(tree, sheet.scope).parts):
+            parts[i] = replace(parts[i], memory=memory)
     for part in parts:
         sheet.define(part)

@@ -9,7 +9,7 @@ from ..engine.backprop import grad
 from ..engine.functions import graph, var
 from ..engine.graph import FUNCTIONS, Dim, Expr, walk
 from ..engine.shapes import Dims, Refused, ShapeError, describe
-from .scope import Binding, Scope
+from .scope import Binding, Memory, Scope, new_memory
 from .syntax import BadInput, Misfit, Node, Source, nearest
 
 MOST_WORK = 100_000  # operations in one statement, with its helper functions written out
@@ -59,6 +59,10 @@ class Meaning:
 
     def shape(self, x: Expr) -> str:
         return describe(x.dims)
+
+    def memory(self, node: Node, scope: Scope) -> Memory:
+        """Where the node's value is kept, once it has one. Only NumPy ever shares that."""
+        return new_memory()
 
     # The whole of a formula
 

@@ -9,6 +9,7 @@ from ..engine.interpreter import evaluate
 from ..engine.shapes import Refused
 from . import idioms
 from .meaning import COMMON, Meaning, whole_number
+from .scope import Binding, Memory, Scope, new_memory
 from .syntax import BadInput, Node
 
 OPERATORS = {"*": "multiply", "/": "divide", "@": "matmul", "**": "power", **COMMON}
@@ -18,6 +19,7 @@ CONSTANTS |= {name: name for name in TYPES}
 REDUCING = "sum mean max min amax amin logsumexp sumsq softmax log_softmax var std".split()
 SIZED = ("ones", "zeros", "eye", "identity", "range", "arange")
 COUNTED = (*REDUCING, "norm", "reshape", "squeeze", "expand_dims", "matrix_power", "tile")
+VIEWS = ("T", "transpose", "reshape", "ravel", "squeeze", "expand_dims", "asarray", "diagonal")
 
 
 def _plain(value: Any) -> Any:
@@ -31,6 +33,35 @@ def _numbers(value: Any) -> Any:
 
 class NumPyMeaning(Meaning):
     constants = CONSTANTS
+
+    def memory(self, node: Node, scope: Scope) -> Memory:
+        """After `d = p` or `d = p.T`, `d -= 1` changes p too."""
+        node = node.bare()
+        known = scope.find(node.value) if node.kind in ("name", "call") else None
+        if known and node.kind == "name":
+            return known.memory
+        if known and known.tree and known.scope:  # a helper may hand its argument back
+            inner = known.scope
+            for name, given in zip(known.parameters, node.args, strict=False):
+                inner = inner.having(Binding(name, "variable", memory=self.memory(given, scope)))
+            return self.memory(known.tree, inner)
+        if node.kind == "tuple":
+            return new_memory()._replace(parts=(*(self.memory(x, scope) for x in node.args),))
+        if not self._is_view(node):
+            return new_memory()
+        whole = self.memory(node.args[0], scope)
+        if whole.parts and node.kind == "index":
+            at = whole_number(self.seen.get(node.args[1]))
+            return whole.parts[at] if isinstance(at, int) else whole  # else it is cache[:]
+        return Memory(whole.data, object())
+
+    def _is_view(self, node: Node) -> bool:
+        if node.kind == "index":  # labels pick out a copy
+            return not any(isinstance(self.seen.get(x), idioms.Labels) for x in node.args)
+        name = node.value.lstrip(".") if node.kind in ("call", "attribute") else None
+        if name == "array":
+            return any(x.value == "copy" and x.args[0].value != "True" for x in node.args[1:])
+        return name in VIEWS or (name == "diag" and getattr(self.seen.get(node), "ndim", 1) == 1)
 
     def binary(self, node: Node) -> Any:
         a, b = map(self.array, node.args)

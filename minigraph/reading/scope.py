@@ -1,10 +1,22 @@
 """What the names mean at one place in a derivation."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from ..notation import names
 from .syntax import BadInput, Misfit, Node, Span, nearest
+
+
+class Memory(NamedTuple):
+    """Where NumPy keeps a value. An update in place changes everything in the same `data`."""
+
+    data: object
+    view: object  # the same for two names of the very same array
+    parts: "tuple[Memory, ...]" = ()  # of a tuple, such as a layer's cache
+
+
+def new_memory() -> Memory:
+    return Memory(object(), object())
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +32,7 @@ class Binding:
     parameters: tuple[str, ...] = ()
     trap: Misfit | None = None  # a column met a vector in it, and NumPy made a matrix
     earlier: "Binding | None" = None
+    memory: Memory = field(default_factory=new_memory)
 
 
 @dataclass(frozen=True)

@@ -64,7 +64,6 @@ class Sheet:
         self.claims: list[Claim] = []
         self.defined: list[Binding] = []
         self.pending: dict[str, Node] = {}  # names given to a derivative, with no formula yet
-        self.views: dict[str, dict[str, bool]] = {}  # NumPy names of one array: is it all of it?
         self.taken: set[Any] = set()  # the names in the graph
         self._left: Counter[Any] = Counter()  # assignments still to come, by name
         for statement in self.statements:
@@ -122,7 +121,10 @@ class Sheet:
         except Misfit as misfit:
             value = misfit
         value = graph(value) if type(value) in (int, float) else value
-        return Binding(name, "step", value, tree, self.scope, text, trap=meaning.trap)
+        step = Binding(name, "step", value, tree, self.scope, text, trap=meaning.trap)
+        if isinstance(value, tuple) or (isinstance(value, Expr) and value.dims):
+            return replace(step, memory=meaning.memory(tree, self.scope))
+        return step
 
     def define(self, binding: Binding) -> Binding:
         name, value = self.fresh(binding.name), binding.value
