@@ -16,12 +16,12 @@ from ..checking.verdict import judge
 from ..engine import ops
 from ..engine.backprop import grad
 from ..engine.functions import eye, norm, ones, outer, var
-from ..engine.graph import Expr
+from ..engine.graph import Expr, substitute
 from ..engine.interpreter import evaluate
 from ..layers import Activation, Bias, Linear, Sequential, Sqrt, Square, Sum
 from ..notation.write import formula
 from ..reading.derivation import read
-from ..reading.sheet import Claim, Sheet
+from ..reading.sheet import Sheet
 from ..reading.syntax import Source, load
 from ..result import Result, numbers
 from . import objectives
@@ -52,6 +52,10 @@ class Example:
         return check_sheet(self.sheet)[0]
 
     @property
+    def printed(self) -> str:
+        return self.sheet.source[self.sheet.claims[0].written.text]
+
+    @property
     def why(self) -> str:
         """What the verdict on the printed formula rests on, for a sentence outside LaTeX."""
         return dict(self.result.notes).get("shapes", self.result.reason).replace(r"^\top", "ᵀ")
@@ -67,11 +71,7 @@ class Erratum:
 
 
 def _printed(slug: str) -> Sheet:
-    return read(Source(f"{slug}.mg", load(DERIVATIONS / f"{slug}.mg").text))
-
-
-def _formula(sheet: Sheet) -> str:
-    return sheet.source[sheet.claims[0].written.text]
+    return read(load(DERIVATIONS / f"{slug}.mg"))
 
 
 def examples() -> list[Example]:
@@ -104,16 +104,15 @@ def _said(result: Result) -> str:
 
 
 def _transposed(ica: Example) -> Erratum:
-    def declared(shape: str) -> Claim:
-        text = ica.sheet.source.text.replace("W: k x n", f"W: {shape}")
-        return read(Source(ica.slug, text)).claims[0]
-
     fits = f"For a k x n W the printed formula is {ica.result.verdict}: {ica.why}."
-    general, special = declared("n x n"), declared("n x n symmetric")
-    square, true, printed = var("W", "n", "n"), general.true, general.written.value
+    text = ica.sheet.source.text.replace("W: k x n", "W: n x n")
+    (as_square,) = read(Source(ica.slug, text)).claims
+    true, printed = as_square.true, as_square.written.value
+    square, symmetric = var("W", "n", "n"), var("S", "n", "n", domain="symmetric")
     at: dict[str, Any] = {"W": [[1, 2], [0, 1]], "x": [1, 0]}
     gap = judge(printed - true, 2 * outer((square.T - square) @ (square.T @ square @ x - x), x))
-    hidden = judge(special.true, special.written.value, symmetric=True)
+    true_there, printed_there = substitute([true, printed], {square: symmetric})
+    hidden = judge(true_there, printed_there)
     gist = f"true {_at(true, **at)}, printed {_at(printed, **at)}"
     evidence = [
         fits,
@@ -183,7 +182,7 @@ def _which_norm() -> Erratum:
 
 
 def _other_variable(coding: Example) -> Erratum:
-    in_s = check(coding.objective, s, _formula(coding.sheet), notation="latex")
+    in_s = check(coding.objective, s, coding.printed, notation="latex")
     at: dict[str, Any] = {"A": [[1, 2], [0, 1]], "s": [1, 0], "x": [0, 0], "gamma": 1}
     true, printed = (_at(grad(coding.objective, v), **at) for v in (A, s))
     gist = f"the printed formula is the gradient in s {_said(in_s)}"

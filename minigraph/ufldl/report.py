@@ -36,7 +36,7 @@ def _section(example: Example, folder: Path) -> dict[str, Any]:
     sheet = example.sheet
     helpers = [b for b in rests_on(sheet.claims[0].written)[1:] if b.kind == "step"]
     lines = [f"{b.name} = {sheet.source[b.text]}" for b in helpers]
-    printed = r", \quad ".join([sheet.source[sheet.claims[0].written.text], *lines])
+    printed = r", \quad ".join([example.printed, *lines])
     return {
         "example": example,
         "objective": _math(example.objective, search=False),
