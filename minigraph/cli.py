@@ -111,7 +111,7 @@ def derive(
         x = variable(sheet, answer.objective, wrt)
         if as_json:
             return say(json.dumps(answer.data(x)))
-        say(answer.in_steps([x]) if steps else answer.plain(x))
+        say(answer.in_steps(x) if steps else answer.plain(x))
 
 
 @app.command(epilog="Example: minigraph draw ica.mg -o ica.svg")

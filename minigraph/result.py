@@ -111,8 +111,7 @@ class Result:
         place = f"{self.file}:{self.line}  " if self.file else ""
         lines = [f"{place}{self.subject} is {self.verdict}" + (self.reason and f": {self.reason}")]
         lines += ["", *("    " + line for line in self.quoted), ""] * bool(self.quoted)
-        for label, text in self.rows():
-            lines.append(f"  {label:<8} " + text.replace("\n", "\n" + " " * 11))
+        lines += [f"  {label:<8} {text}" for label, text in self.rows()]
         return "\n".join(lines).rstrip()
 
     def data(self) -> dict[str, Any]:

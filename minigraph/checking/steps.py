@@ -8,7 +8,7 @@ from ..reading.scope import rests_on
 from ..reading.sheet import Claim, Sheet
 from ..reading.syntax import BadInput, Misfit
 from ..result import Result
-from .verdict import ill_shaped, judge
+from .verdict import ill_shaped, judge, symmetric_part
 
 
 def judged(sheet: Sheet, claim: Claim) -> Result:
@@ -18,7 +18,7 @@ def judged(sheet: Sheet, claim: Claim) -> Result:
         quoted = sheet.source.quoted(value.spans, claim.line)
         return replace(ill_shaped(claim.subject, value.cause), quoted=quoted)
     if claim.after and claim.symmetric:
-        true = (1 * true + true.T) / 2
+        true = symmetric_part(true)
     defined: list[Expr] = [] if claim.objective is None else [claim.objective]
     result = judge(true, value, defined, claim.subject, claim.symmetric)
     if result.verdict == "wrong" and (trap := claim.written.trap):
@@ -39,9 +39,9 @@ def check_sheet(sheet: Sheet) -> list[Result]:
             ideal = ideal or read_as(sheet.source, sheet.notation, sheet.question, ideal=True)
             if judged(ideal, ideal.claims[index]):
                 reason = f"only because line {origin} is"
-                example = result.counterexample
-                result = Result("wrong", claim.subject, reason, [], None, example)
-                result = replace(result, follows_from=origin)
+                result = replace(
+                    result, reason=reason, follows_from=origin, mistakes=[], quoted=(), notes=()
+                )
         results[claim] = replace(result, file=sheet.source.name, line=claim.line)
     return list(results.values())
 

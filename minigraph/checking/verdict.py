@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..engine import ops
-from ..engine.functions import broadcast
+from ..engine.functions import broadcast, graph
 from ..engine.graph import Expr
 from ..engine.shapes import Bindings, ShapeError, describe
 from ..result import Mistake, Result
@@ -36,6 +36,10 @@ def ill_shaped(subject: str, why: str) -> Result:
     return Result("wrong", subject, "the shapes don't fit", mistakes, notes=[("shapes", why)])
 
 
+def symmetric_part(x: Expr) -> Expr:
+    return graph((1 * x + x.T) / 2)  # 1 * x, because two masks cannot be added
+
+
 def judge(
     true: Expr,
     claimed: Expr,
@@ -51,7 +55,7 @@ def judge(
         claimed = broadcast(claimed, true.dims)
     if reason := misfit(true, claimed, defined, subject):
         return ill_shaped(subject, reason)
-    trial = Trial(true, (1 * claimed + claimed.T) / 2 if symmetric else claimed, defined)
+    trial = Trial(true, symmetric_part(claimed) if symmetric else claimed, defined)
     if trial.space.entries(trial.space.sizes(np.random.default_rng(0))) > MOST_ENTRIES:
         limit = f"testing it at the declared sizes takes over {MOST_ENTRIES:,} entries"
         return Result("undecided", subject, f"{limit}; give the sizes names, not numbers")

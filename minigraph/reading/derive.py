@@ -20,17 +20,15 @@ from .syntax import BadInput, nearest
 def variable(sheet: Sheet, objective: Expr, text: str) -> Expr:
     """The variable or step that a name typed on the command line means."""
     binding = sheet.scope.find(identifier(text, sheet.notation) or text)
-    versions = []
-    while binding:
-        versions += [binding.value] * (isinstance(binding.value, Expr) and bool(binding.value.name))
-        binding = binding.earlier
+    values = binding.versions() if binding else []
+    versions = [x for x in values if isinstance(x, Expr) and x.name]
     if not versions:
         known = names(walk([objective]))
         advice = nearest(text, known) or f": choose from {', '.join(list(known)[:12])}"
         with located(sheet.source):
             raise BadInput(f"there is no variable or step {text}{advice}")
     inside = set(walk([objective]))
-    return next((x for x in versions if x in inside), versions[0])  # type: ignore[no-any-return]
+    return next((x for x in versions if x in inside), versions[0])
 
 
 class Answer:
@@ -102,7 +100,7 @@ class Answer:
         end = r" \\" if self.notation == "latex" else ""
         return f"{end}\n".join([f"{self.head(wrt)} = {written.bodies[0]}", *lines])
 
-    def in_steps(self, targets: Sequence[Expr]) -> str:
+    def in_steps(self, wrt: Expr) -> str:
         """The declarations, the forward pass, and a claim for each delta in backward order."""
         end = ";" * (self.notation == "matlab")
         lines = [f"notation: {self.notation}", *map(self._declaration, self.variables), ""]
@@ -118,9 +116,9 @@ class Answer:
         for step in self.steps:
             state(self._name(step), [step], [x for x in self.steps if x is not step])
         lines.append("")
-        live = [x for x in self.steps[:-1] if set(targets) & set(walk([x]))]
+        live = [x for x in self.steps[:-1] if wrt in set(walk([x]))]
         deltas: dict[Expr, Expr] = {}
-        for x in dict.fromkeys([*reversed(live), *targets]):
+        for x in dict.fromkeys([*reversed(live), wrt]):
             true = grad(self.objective, x)
             ways = [true] if x.params.get("domain") else [true, *self._by_rule(x, deltas)]
             head = self.head(x)

@@ -245,14 +245,9 @@ class Meaning:
         newest = self.scope.find(bottom.value)
         if newest is None:
             raise self.scope.undeclared(bottom.value, bottom.span)
-        inside, version = set(walk([scalar])), newest
-        while version.earlier and not (isinstance(version.value, Expr) and version.value in inside):
-            version = version.earlier
-        wrt = (
-            version.value
-            if isinstance(version.value, Expr) and version.value in inside
-            else newest.value
-        )
+        inside = set(walk([scalar]))
+        used = (x for x in newest.versions() if isinstance(x, Expr) and x in inside)
+        wrt = next(used, newest.value)
         if not isinstance(wrt, Expr) or not wrt.name:
             raise BadInput("a gradient is for a declared variable or a named step", bottom.span)
         return scalar, wrt

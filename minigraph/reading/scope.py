@@ -34,6 +34,14 @@ class Binding:
     earlier: "Binding | None" = None
     memory: Memory = field(default_factory=new_memory)
 
+    def versions(self) -> list[Any]:
+        """The values that the name has had, newest first."""
+        values, binding = [self.value], self
+        while binding.earlier:
+            binding = binding.earlier
+            values.append(binding.value)
+        return values
+
 
 @dataclass(frozen=True)
 class Scope:

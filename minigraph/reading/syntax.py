@@ -98,18 +98,12 @@ class Source:
             shown, carets = shown + letter, carets + " ^"[marked] * cells
         return [(shown + "..." * (right < end)).rstrip(), carets.rstrip()]
 
-    def quoted(self, spans: Iterable[Span], beside: int, note: str = "") -> list[str]:
+    def quoted(self, spans: Iterable[Span], beside: int) -> list[str]:
         """The underlined text for a report on line `beside`, numbered if it is on another line."""
         spans = list(spans)
         (shown, carets), line = self.underlined(spans), self.line(spans[0][0])
         number = "" if line == beside else f"line {line}:  "
-        return [number + shown, f"{' ' * len(number)}{carets} {note}".rstrip()]
-
-    def edited(self, edits: Iterable[tuple[Span, str]]) -> "Source":
-        text = self.text
-        for (start, end), new in sorted(edits, reverse=True):
-            text = text[:start] + new + text[end:]
-        return Source(self.name, text)
+        return [number + shown, (" " * len(number) + carets).rstrip()]
 
 
 def files_in(path: Path) -> list[Path]:
