@@ -76,6 +76,13 @@ def test_an_update_in_place_reaches_what_it_does_in_numpy(made, changed):
     assert done.exit_code in (0, 1) or "as a view of it" in done.stderr
 
 
+def test_a_tuple_does_not_keep_the_value_from_before_an_update():
+    text = "notation: numpy // x: n // p = 2 * x // cache = (x, p) // p *= 3 // cache[1] == 2 * x"
+    done = run("check", "-", text=lines(text))
+    assert done.exit_code == 2
+    assert "this changes cache too" in done.stderr
+
+
 BAD = [
     ("F = sum(W @ z) // dF/dW = W", "z is not declared"),
     ("Theta: n // F = sum(theta**2) // dF/dx = x", "did you mean Theta?"),

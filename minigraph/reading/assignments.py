@@ -82,7 +82,7 @@ def _update(sheet: Sheet, target: Node, statement: Statement) -> None:
         return
     updated = sheet.define(replace(updated, memory=before.memory))
     for other in sheet.scope.bindings.values():
-        if other.memory.data is before.memory.data and other is not updated:
+        if other.memory.data & before.memory.data and other is not updated:
             stale = f"this changes {other.name} too, as a view of it: add .copy()"
             value = updated.value if other.memory == before.memory else BadInput(stale, target.span)
             sheet.bind(replace(updated, name=other.name, value=value, memory=other.memory))

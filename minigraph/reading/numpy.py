@@ -46,7 +46,8 @@ class NumPyMeaning(Meaning):
                 inner = inner.having(Binding(name, "variable", memory=self.memory(given, scope)))
             return self.memory(known.tree, inner)
         if node.kind == "tuple":
-            return new_memory()._replace(parts=(*(self.memory(x, scope) for x in node.args),))
+            parts = (*(self.memory(x, scope) for x in node.args),)
+            return Memory(frozenset().union(*(part.data for part in parts)), object(), parts)
         if not self._is_view(node):
             return new_memory()
         whole = self.memory(node.args[0], scope)

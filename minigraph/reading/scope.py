@@ -8,15 +8,15 @@ from .syntax import BadInput, Misfit, Node, Span, nearest
 
 
 class Memory(NamedTuple):
-    """Where NumPy keeps a value. An update in place changes everything in the same `data`."""
+    """Where NumPy keeps a value. An update in place changes all that shares any `data`."""
 
-    data: object
+    data: frozenset[object]
     view: object  # the same for two names of the very same array
     parts: "tuple[Memory, ...]" = ()  # of a tuple, such as a layer's cache
 
 
 def new_memory() -> Memory:
-    return Memory(object(), object())
+    return Memory(frozenset([object()]), object())
 
 
 @dataclass(frozen=True, eq=False)
