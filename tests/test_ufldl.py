@@ -124,7 +124,7 @@ def test_the_errata_command(tmp_path):
         "true [[8, 4], [4, 0]], printed [[0, 4], [4, 0]]",
         "NaN, intended 3.00749",
         "1.4427",
-        "a symmetric W hides the error (tested)",
+        "a symmetric W hides the error (proved)",
     ):
         assert evidence in page
     assert "within a group (5), L1 across (7)" in page

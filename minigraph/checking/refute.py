@@ -15,6 +15,7 @@ POINTS = 28  # that must agree before the search ends
 ENOUGH = 3  # for a verdict, when the objective is defined at few of the points drawn
 ATTEMPTS = 150
 STEPS = 2000  # of the search for a point inside a narrow domain
+NOWHERE = "no point was found where the objective and its gradient are finite"
 Outcome = Literal["same", "different", "outside", "unclear"]
 
 
@@ -116,4 +117,4 @@ class Trial:
             return agreed, None, ""
         if inside:
             return agreed, None, "rounding error swamps the two sides at the points tried"
-        return agreed, None, "no point was found where the objective and its gradient are finite"
+        return agreed, None, NOWHERE

@@ -6,11 +6,12 @@ import numpy as np
 
 from ..engine import ops
 from ..engine.functions import broadcast, graph
-from ..engine.graph import Expr
+from ..engine.graph import Expr, walk
 from ..engine.shapes import Bindings, ShapeError, describe
 from ..result import Mistake, Result
-from .points import MOST_ENTRIES, Point
-from .refute import Trial
+from .points import HELD, MOST_ENTRIES, Point, Space
+from .proof.prove import prove
+from .refute import NOWHERE, Trial
 from .shrink import counterexample
 
 
@@ -46,28 +47,64 @@ def judge(
     defined: Sequence[Expr] = (),
     subject: str = "the claim",
     symmetric: bool = False,
+    explain: bool = True,
 ) -> Result:
     """Is `claimed` equal to `true` wherever that and all of `defined` are finite?
 
-    With `symmetric`, only the claim's symmetric part counts.
+    With `symmetric`, only the claim's symmetric part counts. Without `explain`, no
+    counterexample is worked out.
     """
     if ops.literal(claimed) == 0 and not claimed.dims:  # people write 0 for a zero of any shape
         claimed = broadcast(claimed, true.dims)
     if reason := misfit(true, claimed, defined, subject):
         return ill_shaped(subject, reason)
-    trial = Trial(true, symmetric_part(claimed) if symmetric else claimed, defined)
-    if trial.space.entries(trial.space.sizes(np.random.default_rng(0))) > MOST_ENTRIES:
+    roots = [true, symmetric_part(claimed) if symmetric else claimed, *defined]
+    if _too_large(roots):
+        general = _at_any_size(roots)
+        result = general and judge(general[0], general[1], general[2:], subject, explain=False)
+        if isinstance(result, Result) and result.verdict == "proved":
+            return result
         limit = f"testing it at the declared sizes takes over {MOST_ENTRIES:,} entries"
         return Result("undecided", subject, f"{limit}; give the sizes names, not numbers")
+    trial = Trial(true, roots[1], defined)
+    proved = prove(true, roots[1], defined)
     agreed, found, obstacle = trial.search()
+    if found and proved:
+        clash = "algebra proves it and numbers refute it, which is a bug in minigraph"
+        return Result("undecided", subject, f"{clash}: please report it")
     if found:
-        example = counterexample(trial, found)
-        defined_there = np.isfinite(example.claimed).all()
+        example = counterexample(trial, found) if explain else None
+        defined_there = example is None or np.isfinite(example.claimed).all()
         reason = "" if defined_there else "it is undefined where the true value exists"
         return Result("wrong", subject, reason, counterexample=example)
+    if proved and obstacle != NOWHERE:
+        return Result("proved", subject, "by exact algebra")
     if obstacle:
         return Result("undecided", subject, obstacle)
     return Result("tested", subject, f"equal at {len(agreed)} random points{_sizes(agreed)}")
+
+
+def _too_large(roots: Sequence[Expr]) -> bool:
+    space = Space(roots)
+    return space.entries(space.sizes(np.random.default_rng(0))) > MOST_ENTRIES
+
+
+def _at_any_size(roots: Sequence[Expr]) -> list[Expr] | None:
+    """The graphs with a name for each large size. What holds at every size holds at that one."""
+    nodes = walk(roots)
+    if any(node.op is ops.ARRAY or node.bound for node in nodes):
+        return None
+    new: dict[Expr, Expr] = {}
+    for node in nodes:
+        params = dict(node.params)
+        if "shape" in params:
+            large = (isinstance(s, int) and s > HELD for s in node.dims)
+            params["shape"] = (
+                *(f"#{s}" if x else s for s, x in zip(node.dims, large, strict=True)),
+            )
+        new[node] = node.op(*(new[x] for x in node.args), **params)
+    general = [new[root] for root in roots]
+    return None if _too_large(general) else general
 
 
 def _sizes(points: list[Point]) -> str:
