@@ -12,10 +12,12 @@ from typing import Annotated, Literal
 import typer
 
 from . import __version__
+from .checking.marking import Reference, summary
 from .checking.steps import check_sheet
 from .reading.derivation import objective_of, read
 from .reading.derive import Answer, variable
 from .reading.syntax import BadInput, files_in, load
+from .result import Result, worst
 
 app = typer.Typer(
     add_completion=False,
@@ -68,25 +70,36 @@ def main(
 @app.command(epilog="Example: minigraph check ica.mg")
 def check(
     files: Annotated[list[Path], typer.Argument(help="Derivation files, folders of them, or -.")],
+    against: Annotated[
+        Path | None,
+        typer.Option(help="A reference file, which sets the declarations, objective and claims."),
+    ] = None,
     as_json: Json = False,
 ) -> None:
-    """Give a verdict on each claim.
+    """Give a verdict on each claim, and mend the wrong ones. A folder ends with a summary.
 
-    Exits 0 if all hold, 1 if one is wrong, 2 on bad input, and 3 if one is undecided.
+    Exits 0 if all hold, 1 if one is wrong, 2 on bad input, and 3 if one is undecided or left out.
     """
-    codes = {HOLDS}
-    for path in (path for given in files for path in files_in(given)):
+    with refusing():
+        reference = against and Reference(load(against))
+    paths = [path for given in files for path in files_in(given)]
+    others = [path for path in paths if not against or path.resolve() != against.resolve()]
+    checked: dict[str, list[Result] | None] = {}
+    for path in others or paths:
         try:
-            results = check_sheet(read(load(path)))
+            source = load(path)
+            checked[str(path)] = reference.check(source) if reference else check_sheet(read(source))
         except BadInput as error:
             say(str(error), err=True)
-            codes.add(BAD_INPUT)
-            continue
-        for result in results:
+            checked[str(path)] = None
+        for result in checked[str(path)] or ():
             report = json.dumps(result.data()) if as_json else str(result)
             say(report + "\n" * ("\n" in report))
-            codes.add({"wrong": WRONG, "undecided": UNDECIDED}.get(result.verdict, HOLDS))
-    raise typer.Exit(next(c for c in (BAD_INPUT, WRONG, UNDECIDED, HOLDS) if c in codes))
+    if not as_json and paths != files:
+        say("\n" + summary(checked))
+    verdict = worst(["proved", *(r.verdict for results in checked.values() for r in results or ())])
+    code = {"wrong": WRONG, "undecided": UNDECIDED}.get(verdict, HOLDS)
+    raise typer.Exit(BAD_INPUT if None in checked.values() else code)
 
 
 @app.command(epilog="Example: minigraph derive ica.mg --wrt W --notation latex")

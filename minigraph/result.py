@@ -9,6 +9,7 @@ import numpy as np
 from .engine.shapes import Array
 
 Verdict = Literal["proved", "tested", "undecided", "wrong"]
+SCALE_ONLY = "only its scale is off"  # the reason for a δ that leaves out its 1/m
 WORSE: tuple[Verdict, ...] = ("proved", "tested", "undecided", "wrong")
 
 
@@ -59,14 +60,14 @@ class Counterexample:
         ]
 
     def data(self) -> dict[str, Any]:
-        def listed(array: Array) -> Any:  # JSON has no NaN or infinity
+        def plain(array: Array) -> Any:  # JSON has no NaN or infinity
             return np.where(np.isfinite(array), array, None).tolist()  # type: ignore[call-overload]
 
         return {
             "sizes": self.sizes,
-            "values": {name: listed(value) for name, value in self.values.items()},
-            "claimed": listed(self.claimed),
-            "true": listed(self.true),
+            "values": {name: plain(value) for name, value in self.values.items()},
+            "claimed": plain(self.claimed),
+            "true": plain(self.true),
         } | ({"repeats": self.repeats} if self.repeats else {})
 
 
@@ -95,6 +96,7 @@ class Result:
     file: str | None = None
     line: int | None = None
     repair_line: int | None = None
+    edits: Sequence[tuple[int, str]] = ()  # each line that the repair changes, whole
     follows_from: int | None = None
     quoted: Sequence[str] = ()  # the user's own text, with carets under the mistake
     notes: Sequence[tuple[str, str]] = ()  # the report's rows, each with its label
@@ -108,10 +110,12 @@ class Result:
     def __repr__(self) -> str:
         if self.parts:
             return "\n".join(map(str, self.parts.values()))
-        place = f"{self.file}:{self.line}  " if self.file else ""
+        place = f"{self.file}{f':{self.line}' * bool(self.line)}  " if self.file else ""
         lines = [f"{place}{self.subject} is {self.verdict}" + (self.reason and f": {self.reason}")]
         lines += ["", *("    " + line for line in self.quoted), ""] * bool(self.quoted)
-        lines += [f"  {label:<8} {text}" for label, text in self.rows()]
+        lines += [
+            f"  {label:<8} " + text.replace("\n", "\n" + " " * 11) for label, text in self.rows()
+        ]
         return "\n".join(lines).rstrip()
 
     def data(self) -> dict[str, Any]:
@@ -124,11 +128,17 @@ class Result:
             "mistakes": list(map(asdict, self.mistakes)),
             "repair": self.repair,
             "repair_line": self.repair_line,
+            "edits": [{"line": line, "text": text} for line, text in self.edits],
             "follows_from": self.follows_from,
             "counterexample": example and example.data(),
             "subject": self.subject,
             "reason": self.reason,
         }
+
+
+def listed(words: Iterable[object]) -> str:
+    *most, last = map(str, words)
+    return f"{', '.join(most)} and {last}" if most else last
 
 
 def worst(verdicts: Iterable[Verdict]) -> Verdict:

@@ -124,11 +124,14 @@ def test_the_errata_command(tmp_path):
         "true [[8, 4], [4, 0]], printed [[0, 4], [4, 0]]",
         "NaN, intended 3.00749",
         "1.4427",
+        "a transpose too many: Wᵀ should be W",
+        "the gradient for another variable",
         "a symmetric W hides the error (proved)",
     ):
         assert evidence in page
     assert "within a group (5), L1 across (7)" in page
     assert "Wᵀ is n x k but (2r) is n x 1" in page
+    assert page.count('Mended <span class="badge proved">') == 3
     assert 'src="' not in page
     assert edited.read_text() == "# a reader's own attempt"
     assert (edited.parent / "topographic.mg").exists()

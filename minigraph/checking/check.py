@@ -1,6 +1,7 @@
 """`mg.check`: the verdict on a gradient that was derived by hand."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -8,6 +9,7 @@ from ..engine.backprop import find, grad
 from ..engine.functions import graph
 from ..engine.graph import Expr, names, walk
 from ..engine.shapes import SYMMETRIC
+from ..notation.write import write
 from ..reading.derivation import about, located, read
 from ..reading.statements import NOTATIONS
 from ..reading.syntax import BadInput, Source
@@ -45,7 +47,22 @@ def check(objective: Expr, wrt: Any, claim: Any, *, notation: str | None = None)
         return _check_text(objective, x, claim, notation)
     subject = f"d{objective.name or 'F'}/d{x.name}"
     symmetric = x.params.get("domain") in SYMMETRIC
-    return judge(grad(objective, x), graph(claim), [objective], subject, symmetric)
+    result = judge(grad(objective, x), graph(claim), [objective], subject, symmetric)
+    return _in_words(objective, x, graph(claim), result) if result.verdict == "wrong" else result
+
+
+def _in_words(objective: Expr, x: Expr, claim: Expr, result: Result) -> Result:
+    """A graph has no text to mend, so it is mended as it prints."""
+    from .repair.diagnose import Mending, diagnosed
+
+    steps = [node for node in walk([objective]) if node.args and node.name]
+    written = write([claim * 1], steps=steps, known=steps, search=False, share=False)
+    text = "\n".join([*map(" = ".join, written.where.items()), written.bodies[0]])
+    with suppress(BadInput):
+        sheet = read(Source("the claim", text), about(objective, x, claim), "numpy")
+        line = sheet.claims[0].line
+        return replace(diagnosed(sheet, sheet.claims[0], result, Mending()), line=line)
+    return result
 
 
 def _check_text(objective: Expr, x: Expr, text: str, notation: str | None) -> Result:

@@ -28,22 +28,26 @@ Values = dict[Expr, Array]
 
 
 def run_node(node: Expr, inputs: Sequence[Array], point: Point) -> Any:
-    """The node's value at the point. Each held entry counts as often as it repeats."""
+    """The node's value at the point. Each held entry counts as often as it repeats.
+
+    Products and reductions use the last axes, so their inputs may be stacks of arrays.
+    """
     op = node.op
     if op is ops.VAR:
         return point.values[node.name]
-    if not point.repeats or op is ops.SIZE:
-        return _kernel(node, inputs, point.sizes)
     if op is ops.MATMUL:
-        return (inputs[0] * point.repeats.get(node.args[0].dims[1], 1.0)) @ inputs[1]
-    if op not in (ops.SUM, ops.MEAN, ops.NORM, ops.LOGSUMEXP, ops.SOFTMAX, ops.LOG_SOFTMAX):
-        return _kernel(
-            node, inputs, {size: point.held(size) for size in node.params.get("shape", ())}
-        )
-    (x,), axis = inputs, node.params["axis"]
+        w = point.repeats.get(node.args[0].dims[1])
+        return (inputs[0] if w is None else inputs[0] * w) @ inputs[1]
+    if "axis" not in node.params or op is ops.SPREAD:
+        held = {size: point.held(size) for size in node.params.get("shape", ())}
+        return _kernel(node, inputs, point.sizes | held)
+    (x,), dims = inputs, node.args[0].dims
+    axis = tuple(i - len(dims) for i in range(len(dims)) if node.params["axis"] in (None, i))
+    if not point.repeats or op in (ops.SQUEEZE, ops.MAX, ops.MIN):
+        return op.kernel(x, axis)
     runs = [
-        point.repeats[size] if size in point.repeats and axis in (None, i) else np.ones(x.shape[i])
-        for i, size in enumerate(node.args[0].dims)
+        point.repeats[size] if size in point.repeats and i in axis else np.ones(x.shape[i])
+        for i, size in enumerate(dims, -len(dims))
     ]
     w = reduce(np.multiply.outer, runs)
     if op in (ops.SUM, ops.MEAN):

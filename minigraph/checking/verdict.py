@@ -1,6 +1,7 @@
-"""The verdict on one equation between two graphs."""
+"""The verdict on one equation: between two graphs, or as a file states it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,6 +9,8 @@ from ..engine import ops
 from ..engine.functions import broadcast, graph
 from ..engine.graph import Expr, walk
 from ..engine.shapes import Bindings, ShapeError, describe
+from ..reading.sheet import Claim, Sheet
+from ..reading.syntax import Misfit
 from ..result import Mistake, Result
 from .points import HELD, MOST_ENTRIES, Point, Space
 from .proof.prove import prove
@@ -113,3 +116,19 @@ def _sizes(points: list[Point]) -> str:
         low, high = (pick(point.sizes[name] for point in points) for pick in (min, max))
         ranges.append(f"{name} = {low}" if low == high else f"{name} from {low} to {high}")
     return ", with " + ", ".join(ranges) if ranges else ""
+
+
+def judged(sheet: Sheet, claim: Claim, explain: bool = True) -> Result:
+    """The verdict on one claim as it stands."""
+    value, true = claim.written.value, claim.true
+    if isinstance(value, Misfit):
+        quoted = sheet.source.quoted(value.spans, claim.line)
+        return replace(ill_shaped(claim.subject, value.cause), quoted=quoted)
+    if claim.after and claim.symmetric:
+        true = symmetric_part(true)
+    defined: list[Expr] = [] if claim.objective is None else [claim.objective]
+    result = judge(true, value, defined, claim.subject, claim.symmetric, explain)
+    if result.verdict == "wrong" and (trap := claim.written.trap):
+        quoted = sheet.source.quoted(trap.spans, claim.line)
+        return replace(result, quoted=quoted, notes=[("shapes", trap.cause)])
+    return result

@@ -120,9 +120,12 @@ def _refuse_difference(a: Sheet, b: Sheet) -> None:
         raise BadInput(f"{cause}: begin with the line {choices}", *([apart.text] if apart else []))
 
 
-def about(objective: Expr, wrt: Expr) -> Question:
-    """The question of one gradient of a graph. A text may use the graph's names and sizes."""
-    nodes = walk([wrt, objective])
+def about(objective: Expr, wrt: Expr, *others: Expr) -> Question:
+    """The question of one gradient of a graph.
+
+    A text may use the graph's names and sizes, and the variables of any other graphs.
+    """
+    nodes = walk([wrt, objective, *(x for x in walk(others) if x.op is ops.VAR)])
     known = names(nodes)
     sizes = {s: None for x in nodes for s in (*x.dims, x.params.get("size")) if isinstance(s, str)}
     bindings = [Binding(size, "size", dim(size)) for size in sizes]

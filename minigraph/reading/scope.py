@@ -68,10 +68,10 @@ class Scope:
         return BadInput(f"{name} is not declared{advice}", span)
 
 
-def rests_on(binding: Binding) -> list[Binding]:
-    """The binding, then every one that its formula mentions, directly or through others."""
-    found = {binding: None}
-    waiting = [binding]
+def rests_on(*bindings: Binding) -> list[Binding]:
+    """The bindings, then every one that their formulas mention, directly or through others."""
+    found = dict.fromkeys(bindings)
+    waiting = list(bindings)
     while waiting:
         user = waiting.pop()
         for node in user.tree.walk() if user.tree and user.scope else ():

@@ -3,7 +3,7 @@
 import io
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
@@ -80,6 +80,12 @@ class Source:
 
     def line(self, offset: int) -> int:
         return self.text.count("\n", 0, offset) + 1
+
+    def edited(self, texts: Mapping[Span, str]) -> "Source":
+        text = self.text
+        for start, end in sorted(texts, reverse=True):
+            text = text[:start] + texts[start, end] + text[end:]
+        return Source(self.name, text)
 
     def underlined(self, spans: Iterable[Span], width: int = 100) -> list[str]:
         """The line on which the first span starts, and carets under the spans."""

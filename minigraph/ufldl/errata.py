@@ -55,10 +55,19 @@ class Example:
     def printed(self) -> str:
         return self.sheet.source[self.sheet.claims[0].written.text]
 
+    @cached_property
+    def mended(self) -> Result:
+        return check(self.objective, self.wrt, self.result.repair, notation="latex")
+
     @property
-    def why(self) -> str:
-        """What the verdict on the printed formula rests on, for a sentence outside LaTeX."""
-        return dict(self.result.notes).get("shapes", self.result.reason).replace(r"^\top", "ᵀ")
+    def notes(self) -> dict[str, str]:
+        """What the check says of the printed formula, for sentences outside LaTeX."""
+        notes = {"mistake": "; ".join(map(str, self.result.mistakes)), **dict(self.result.notes)}
+        return {
+            label: text.replace(r"^\top", "ᵀ").replace("^2", "²")
+            for label, text in notes.items()
+            if label in ("mistake", "shapes", "hidden")
+        }
 
 
 @dataclass(frozen=True)
@@ -104,7 +113,7 @@ def _said(result: Result) -> str:
 
 
 def _transposed(ica: Example) -> Erratum:
-    fits = f"For a k x n W the printed formula is {ica.result.verdict}: {ica.why}."
+    fits = f"For a k x n W the printed formula is {ica.result.verdict}: {ica.notes['shapes']}."
     text = ica.sheet.source.text.replace("W: k x n", "W: n x n")
     (as_square,) = read(Source(ica.slug, text)).claims
     true, printed = as_square.true, as_square.written.value
@@ -133,7 +142,7 @@ def _outer_square(topographic: Example) -> Erratum:
     evidence = [
         f"The objective with ssᵀ is not the intended one {_said(value)}."
         f" At V = I, s = {at['s']} and ε = {at['eps']}: {gist}.",
-        f"The printed gradient is {topographic.result.verdict} too: {topographic.why}.",
+        f"The printed gradient is {topographic.result.verdict} too: {topographic.notes['shapes']}.",
     ]
     claim = "Example 2: ssᵀ should be the elementwise square"
     return Erratum("E2", claim, _standing(value, "no error", "error"), gist, evidence)
@@ -187,7 +196,7 @@ def _other_variable(coding: Example) -> Erratum:
     true, printed = (_at(grad(coding.objective, v), **at) for v in (A, s))
     gist = f"the printed formula is the gradient in s {_said(in_s)}"
     evidence = [
-        f"As the gradient in A it is {coding.result.verdict}: {coding.why}.",
+        f"As the gradient in A it is {coding.result.verdict}: {coding.notes['shapes']}.",
         f"As the gradient in s it holds {_said(in_s)}.",
         f"The gradient in A is {formula(grad(coding.objective, A), 'text')}."
         f" At A = {at['A']}, s = {at['s']}, x = {at['x']} and γ = {at['gamma']} it is {true},"
@@ -205,8 +214,8 @@ def _log2() -> Erratum:
     ratio = _at(norm(true) / norm(coded), **at)
     gist = f"true = coded × {ratio} = coded / ln 2"
     evidence = [
-        f"The coded gradient is {result.verdict}, and holds once divided by ln 2 {_said(scaled)}:"
-        f" {gist}.",
+        f"The coded gradient is {result.verdict}: {result.reason}. Mended, it reads"
+        f" {result.repair} {_said(scaled)}, so {gist}.",
         "A constant factor does not move the minimiser, so accuracy never shows the slip.",
     ]
     claim = "Softmax exercise: cost with log₂, gradient for ln"

@@ -36,7 +36,9 @@ def _section(example: Example, folder: Path) -> dict[str, Any]:
     sheet = example.sheet
     helpers = [b for b in rests_on(sheet.claims[0].written)[1:] if b.kind == "step"]
     lines = [f"{b.name} = {sheet.source[b.text]}" for b in helpers]
-    printed = r", \quad ".join([example.printed, *lines])
+    printed, mended = (
+        r", \quad ".join([str(text), *lines]) for text in (example.printed, example.result.repair)
+    )
     return {
         "example": example,
         "objective": _math(example.objective, search=False),
@@ -46,6 +48,7 @@ def _section(example: Example, folder: Path) -> dict[str, Any]:
         ],
         "diagram": Markup(drawing.svg()),
         "printed": inline(Label(printed, printed), 20),
+        "mended": inline(Label(mended, mended), 20),
         "derived": _math(grad(example.objective, example.wrt)),
         "concerns": CONCERNS[example.slug],
     }

@@ -1,6 +1,7 @@
 """The time of `check` and `derive` on each case, start-up included, against importing NumPy."""
 
 import re
+import statistics
 import subprocess
 import sys
 import time
@@ -28,3 +29,15 @@ for command in ("check", "derive"):
         times[path.stem] = seconds("-m", "minigraph", command, path, *options)
     slowest = max(times, key=times.get)
     print(f"{command}: at most {times[slowest] / peer:.1f} ({times[slowest]:.2f} s, {slowest})")
+
+sys.path.insert(0, str(CASES.parent))
+from helpers import check  # noqa: E402 (start-up is timed above, in a process of its own)
+
+check((CASES / "rica-transpose.mg").read_text(encoding="utf-8"))
+times = []
+for path in CASES.glob("*.mg"):
+    start = time.perf_counter()
+    check(path.read_text(encoding="utf-8"))
+    times.append(time.perf_counter() - start)
+for name, value in (("median", statistics.median(times)), ("slowest", max(times))):
+    print(f"check after start-up, {name}: {value / peer:.1f} ({value:.2f} s)")

@@ -1,0 +1,84 @@
+"""For a teacher: submissions checked against a reference, and a summary of a folder."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from ..engine.graph import Expr, walk
+from ..reading.derivation import objective_of, read
+from ..reading.scope import rests_on
+from ..reading.sheet import Claim, Question, Sheet
+from ..reading.syntax import Source
+from ..result import WORSE, Mistake, Result
+from .steps import check_sheet
+
+
+class Reference:
+    """A file that sets the question: its declarations, its objectives and what it claims."""
+
+    def __init__(self, source: Source) -> None:
+        sheet = read(source)
+        self.name = source.name
+        self.asked = {_topic(claim): claim for claim in sheet.claims[::-1] if not claim.after}
+        roots = [c.true if c.objective is None else c.objective for c in self.asked.values()]
+        forward = set(walk(roots or [objective_of(sheet)]))
+        steps = (b for b in sheet.defined if isinstance(b.value, Expr) and b.value in forward)
+        needed = set(rests_on(*(b for b in steps if b.kind != "claim")))
+        # The teacher's own deltas and helper lines stay out of a submission's reach.
+        given = (b for b in sheet.defined if b in needed or b.kind in ("variable", "size", "loss"))
+        self.question = Question(tuple(given))
+
+    def check(self, source: Source) -> list[Result]:
+        sheet = read(source, self.question)
+        results = check_sheet(sheet) if sheet.claims or not self.asked else []
+        answered = {_topic(claim) for claim in sheet.claims if not _is_circular(sheet, claim)}
+        for topic, claim in reversed(self.asked.items()):
+            if topic not in answered:
+                reason = f"it is left out, and {self.name}:{claim.line} asks for it"
+                missing = Result("undecided", claim.subject, reason, [Mistake("left-out", reason)])
+                results.append(replace(missing, file=source.name))
+        return results
+
+
+def _topic(claim: Claim) -> tuple[Expr | None, Expr]:
+    return claim.objective, claim.true if claim.wrt is None else claim.wrt
+
+
+def _is_circular(sheet: Sheet, claim: Claim) -> bool:
+    """dF/dW = ∇_W F is true, but it is no answer."""
+    for binding in rests_on(claim.written) if claim.wrt is not None else ():
+        for node in binding.tree.walk() if binding.tree else ():
+            if node.kind == "derivative":
+                named = sheet.scope.find(node.args[1].value)
+                if named and sheet.scope.key(named.name) == sheet.scope.key(claim.wrt.name):  # type: ignore[union-attr]
+                    return True
+    return False
+
+
+def summary(files: Mapping[str, Sequence[Result] | None]) -> str:
+    """A row for each file (None if it could not be read), and a count for each kind of mistake."""
+    rows = [["file", *WORSE, "mistakes"]]
+    counts: Counter[str] = Counter()
+    having: Counter[str] = Counter()
+    for name, results in files.items():
+        verdicts = Counter(result.verdict for result in results or ())
+        # A mistake in a helper line is told with each claim that it spoils, but is one mistake.
+        mistakes = {
+            id(mistake): mistake.kind for result in results or () for mistake in result.mistakes
+        }
+        kinds = Counter(mistakes.values() if results is not None else ["unreadable"])
+        listed = ", ".join(kind + f" ({n})" * (n > 1) for kind, n in kinds.items())
+        rows.append([name, *(str(verdicts[verdict] or "-") for verdict in WORSE), listed])
+        counts.update(kinds)
+        having.update(list(kinds))
+    by_kind = [[kind, str(n), str(having[kind]), ""] for kind, n in counts.most_common()]
+    return "\n\n".join(
+        [_table(rows), *[_table([["mistake", "count", "files", ""], *by_kind])] * bool(counts)]
+    )
+
+
+def _table(rows: list[list[str]]) -> str:
+    """Words in the first and last columns, and numbers between."""
+    first, *widths, _ = (max(map(len, column)) for column in zip(*rows, strict=True))
+    lines = ([row[0].ljust(first), *map(str.rjust, row[1:], widths), row[-1]] for row in rows)
+    return "\n".join("  ".join(line).rstrip() for line in lines)
