@@ -57,7 +57,8 @@ class Example:
 
     @cached_property
     def mended(self) -> Result:
-        return check(self.objective, self.wrt, self.result.repair, notation="latex")
+        edit = {self.sheet.claims[0].written.text: str(self.result.repair)}
+        return check_sheet(read(self.sheet.source.edited(edit)))[0]
 
     @property
     def notes(self) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """How many planted mistakes are mended. An argument sets the number of trials."""
 
+import json
 import sys
 import time
 from collections import Counter
@@ -9,7 +10,7 @@ from random import Random
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from helpers import check
+from helpers import lines, run
 from plant import KINDS, mistaken
 
 
@@ -22,7 +23,10 @@ def trial(seed):
         )
     problem, claim = mistaken(random, kinds)
     start = time.process_time()
-    (result,) = check(problem.text(claim))
+    done = run("check", "-", "--json", text=lines(problem.text(claim)))
+    if done.stderr:
+        return seed, kinds, f"refused: {done.stderr.splitlines()[0]}", 0
+    result = json.loads(done.stdout)
     seconds, repair = time.process_time() - start, result["repair"]
     outcome = "not mended" if result["verdict"] == "wrong" else f"VERDICT {result['verdict']}"
     if repair:

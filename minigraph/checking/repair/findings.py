@@ -53,7 +53,9 @@ class Finding:
     @cached_property
     def mistake(self) -> Mistake:
         marked = self.marked if len(self.marked) <= SHORT else self.marked[: SHORT - 4] + " ..."
-        return Mistake(self.kind, f"{self.headline}: {f'{marked} {self.advice}'.strip()}")
+        return Mistake(
+            self.kind, f"{self.headline}{f': {marked}' if marked else '.'} {self.advice}"
+        )
 
 
 def finding(move: Move, library: Library) -> Finding:

@@ -42,12 +42,6 @@ def _pieces(
     )
 
 
-def _idle_functions(draft: Draft) -> int:
-    """How many calls of a helper function make no use of an argument."""
-    calls = [part for part in draft.parts if part.operation is None and part.inner]
-    return sum(call not in draft.above([x]) for call in calls for x in call.inner)
-
-
 def _broadcasts(part: Part) -> bool:
     entrywise = is_sum(part) or (is_product(part) and part.node.value in ("⊙", ".*"))
     shapes = {x.value.dims for x in part.inner if isinstance(x.value, Stack) and x.value.dims}
@@ -57,7 +51,7 @@ def _broadcasts(part: Part) -> bool:
 def oddness(draft: Draft, start: Draft, library: Library) -> float:
     """A price on growing longer, and on new parts that backprop has no use for: 1/a - a in
     a(1/a - a), a divisor that it never divides by, a transpose of transposes, or a broadcast."""
-    odd = 2 * (_idle_functions(draft) > _idle_functions(start))
+    odd = 0
     for part in draft.parts:
         if isinstance(part.value, Stack) and _is_new(draft, part):
             odd += not (library.knows(part.value) or is_product(part) or part is draft.root)

@@ -20,13 +20,17 @@ class Pool(dict[Line, list[tuple[list[Item], Stack]]]):
         self.draft, self.library = draft, library
 
     def __missing__(self, line: Line) -> list[tuple[list[Item], Stack]]:
-        library, own = self.library, self._names(line)
+        library, own, pieces = self.library, self._names(line), self.library.items
+        functions = (b for b in self.draft.task.helpers if b.kind == "function")
+        if any(line.span[0] <= b.text[0] < line.span[1] for b in functions):
+            # A function gets its arrays as arguments.
+            own, pieces = ([x for x in items if not x.stack.dims] for items in (own, pieces))
         for part in self.draft.parts:
             if part.line == line and part.editable and isinstance(part.value, Stack):
                 if part.size <= LONGEST_OWN:
                     own.append(library.item(part.value, part.size, part.phrase.text))
         groups: dict[Any, dict[Any, Item]] = {}
-        for item in sorted([*own, *library.items], key=lambda item: item.size):
+        for item in sorted([*own, *pieces], key=lambda item: item.size):
             if np.isfinite(item.direction):
                 groups.setdefault(item.stack.dims, {}).setdefault(item.identity, item)
         self[line] = []
