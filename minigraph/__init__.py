@@ -34,6 +34,8 @@ from .engine.shapes import ShapeError
 
 if TYPE_CHECKING:
     from .checking.check import check
+    from .checking.code.check import check_function, check_layer
+    from .checking.code.octave import octave
     from .drawing.draw import draw
     from .notation.write import formula, latex
 
@@ -42,6 +44,9 @@ __version__ = "0.1.0"
 # These load on first use, so that importing minigraph costs little more than importing NumPy.
 _LAZY = {
     "check": ".checking.check",
+    "check_function": ".checking.code.check",
+    "check_layer": ".checking.code.check",
+    "octave": ".checking.code.octave",
     "draw": ".drawing.draw",
     "formula": ".notation.write",
     "latex": ".notation.write",
@@ -75,6 +80,9 @@ __all__ = [
     "eye",
     "ones",
     "check",
+    "check_function",
+    "check_layer",
+    "octave",
     "draw",
     "formula",
     "latex",

@@ -1,7 +1,7 @@
 """What a check finds, as plain data, and its short report."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -27,7 +27,7 @@ class Counterexample:
     """A point, and the two values there.
 
     Arrays too large to hold come in short: along an axis of size n, entry i stands for
-    `repeats[n][i]` equal entries.
+    `repeats[n][i]` equal entries. With `entry`, the two values are of that entry alone.
     """
 
     sizes: dict[str, int]
@@ -35,6 +35,7 @@ class Counterexample:
     claimed: Array
     true: Array
     repeats: dict[int, list[int]] = field(default_factory=dict)
+    entry: tuple[int, ...] | None = None
 
     @property
     def worst(self) -> tuple[int, ...]:
@@ -52,7 +53,7 @@ class Counterexample:
         at = [f"{name} = {size}" for name, size in self.sizes.items()]
         at += [f"{name} = {numbers(value, 6)}" for name, value in self.values.items()]
         index = self.worst if self.true.size > SHOWN else ()
-        entry = f" at entry {list(index)}" if index else ""
+        entry = f" at entry {list(self.entry or index)}" if self.entry or index else ""
         return [
             ("at", ", ".join(at)),
             ("claimed", numbers(self.claimed[index], self.digits) + entry),
@@ -68,7 +69,7 @@ class Counterexample:
             "values": {name: plain(value) for name, value in self.values.items()},
             "claimed": plain(self.claimed),
             "true": plain(self.true),
-        } | ({"repeats": self.repeats} if self.repeats else {})
+        } | {key: value for key in ("repeats", "entry") if (value := getattr(self, key))}
 
 
 SHOWN = 16  # entries; a larger array is only described
@@ -149,5 +150,5 @@ def combined(parts: Mapping[str, Result]) -> Result:
     """One result for several variables: the worst verdict, and its evidence."""
     verdict = worst(part.verdict for part in parts.values())
     first = next(part for part in parts.values() if part.verdict == verdict)
-    mistakes: list[Any] = [mistake for part in parts.values() for mistake in part.mistakes]
-    return Result(verdict, "", first.reason, mistakes, first.repair, first.counterexample, parts)
+    mistakes = [mistake for part in parts.values() for mistake in part.mistakes]
+    return replace(first, mistakes=mistakes, parts=parts)

@@ -277,6 +277,8 @@ def mistaken(random, kinds):
         texts = []
         for kind in kinds:
             texts.append(text := text and planted(kind, text, problem, random))
+        if re.search(r"\d \.T|softmax\(\d+\)", text or ""):  # NumPy itself refuses these
+            continue
         try:
             if text and len({right, *texts}) > len(texts) and problem.is_right(right):
                 if not any(map(problem.is_right, texts)):

@@ -17,6 +17,8 @@ from .proof.prove import prove
 from .refute import NOWHERE, Trial
 from .shrink import counterexample
 
+CLASH = "algebra proves it and numbers refute it, which is a bug in minigraph: please report it"
+
 
 def misfit(true: Expr, claimed: Expr, defined: Sequence[Expr], subject: str) -> str | None:
     """Why the claim cannot have the right shape at every size, if so."""
@@ -73,8 +75,7 @@ def judge(
     proved = prove(true, roots[1], defined)
     agreed, found, obstacle = trial.search()
     if found and proved:
-        clash = "algebra proves it and numbers refute it, which is a bug in minigraph"
-        return Result("undecided", subject, f"{clash}: please report it")
+        return Result("undecided", subject, CLASH)
     if found:
         example = counterexample(trial, found) if explain else None
         defined_there = example is None or np.isfinite(example.claimed).all()

@@ -189,7 +189,8 @@ def reshape(x: Expr, *shape: Any) -> Expr:
     """Between a vector, a column and a row. There is no other reshaping."""
     long = [size for size in x.dims if size != 1]
     asked = shape[0] if isinstance(shape[0], tuple | list) else shape
-    dims = _dims(tuple([*long, 1][0] if size == -1 else size for size in asked))
+    rest = [size for size in long if long.count(size) > list(asked).count(size)]
+    dims = _dims(tuple([*rest, 1][0] if size == -1 else size for size in asked))
     if dims == x.dims:
         return x
     if len(long) > 1 or [size for size in dims if size != 1] != long:

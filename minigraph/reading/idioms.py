@@ -143,6 +143,12 @@ def _zeros(shape: Any, dtype: Any = None) -> Expr:
     return f.broadcast(f.graph(0), f.ones(shape).dims)
 
 
+def _range(*ends: Any) -> Range:
+    if ends[:-1] not in ((), (0,)):
+        raise Refused("a range must run from 0 in steps of 1")
+    return Range(f.ones(ends[-1]).dims[0])
+
+
 def _of_graphs(function: Callable[..., Any]) -> Callable[..., Any]:
     return lambda x, *rest, **options: function(f.graph(x), *rest, **options)
 
@@ -189,7 +195,7 @@ CALLS: dict[str, Callable[..., Any]] = {
     "size": size,
     "shape": lambda x: x.shape,
     "len": lambda x: x.shape[0],
-    "range": lambda n: Range(f.ones(n).dims[0]),
-    "arange": lambda n: Range(f.ones(n).dims[0]),
+    "range": _range,
+    "arange": _range,
     "list": lambda x: x,
 }

@@ -83,6 +83,8 @@ class NumPyMeaning(Meaning):
             return graph(value) if node.value in ("pi", "e") else value
         if node.value not in ("T", "shape", "size"):
             raise BadInput(f".{node.value} is not read: there are .T, .shape and .size", node.span)
+        if owner.bare().kind == "number":
+            raise BadInput(f"a plain number has no .{node.value}", node.span)
         return idioms.CALLS[{"T": "transpose"}.get(node.value, node.value)](self.value(owner))
 
     def tuple(self, node: Node) -> Any:

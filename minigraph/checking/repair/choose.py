@@ -39,7 +39,8 @@ def chosen(start: Draft, routes: list[tuple[float, Route]], library: Library) ->
         read = sorted(read, key=lambda each: _merit(each[2], index, library), reverse=True)
     for route, texts, sheet in read:
         if result := judged(sheet, sheet.claims[index], explain=False):
-            return Repair(route, texts, result.verdict)
+            if verdict := task.editor.confirmed(texts, result.verdict):
+                return Repair(route, texts, verdict)
     return None
 
 

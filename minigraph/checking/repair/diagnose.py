@@ -22,6 +22,8 @@ from .wording import Wording, widened
 BUDGET = 400_000  # steps for one claim
 BUDGETS = 10  # for one file
 WIDTH = 100
+UNKNOWN = Mistake("unknown", "it differs from the true value")
+Notes = list[tuple[str, str]]
 
 
 @dataclass
@@ -33,18 +35,32 @@ class Mending:
     steps: int = 0
 
 
+@dataclass(frozen=True)
+class Diagnosis:
+    general: Finding | None  # a name for the whole
+    located: list[Finding]
+    repair: Repair | None
+    terms: str  # a sentence on those that are right
+    hidden: str
+
+
 @np.errstate(all="ignore")
 def diagnosed(sheet: Sheet, claim: Claim, result: Result, mending: Mending) -> Result:
     """The wrong result, with its mistakes and its repair as far as they can be found."""
     if not result.mistakes:
-        result = replace(result, mistakes=[Mistake("unknown", "it differs from the true value")])
+        result = replace(result, mistakes=[UNKNOWN])
     if mending.steps < BUDGETS * BUDGET:
         with suppress(OutOfReach, BadInput):
-            return _diagnosed(Task(sheet, claim), result, mending)
+            found = diagnosis(task := Task(sheet, claim), mending)
+            own = widened(sheet.source.text, claim.written.text)
+            mended = _mended(task, found.repair, own) if found.repair else _unmended(sheet, claim)
+            result = reported(result, found, mended, sheet.source, claim.line, own)
+            return _with_edits(task, result, found.repair.texts) if found.repair else result
     return replace(result, notes=[*_unmended(sheet, claim), *result.notes])
 
 
-def _diagnosed(task: Task, result: Result, mending: Mending) -> Result:
+@np.errstate(all="ignore")
+def diagnosis(task: Task, mending: Mending) -> Diagnosis:
     written, library = Draft(task), Library(task)
     own, lines = written.root.line.span, {part.line.span for part in written.parts}
     start = Draft(task, {span: text for span, text in mending.texts.items() if span in lines})
@@ -66,34 +82,42 @@ def _diagnosed(task: Task, result: Result, mending: Mending) -> Result:
         mending.findings += [found for found in new if found.line != own]
         located += new
     located.sort(key=lambda found: found.spans)
-
     terms = right_terms(written, Draft(task, repair.texts) if repair else None, library)
+    return Diagnosis(general, located, repair, terms, hidden(written))
+
+
+def reported(
+    result: Result, found: Diagnosis, mended: Notes, source: Source, line: int, own: Span | None
+) -> Result:
+    """The diagnosis in words, for a report on that line. `own` is the claim's own formula."""
+    general, located = found.general, found.located
     # An edit in another line says more than a name for the whole does.
-    pointed = [found for found in located if not general or found.line != own]
+    pointed = [each for each in located if not general or each.line != own]
     notes = [("why", general.advice)] if general else []
-    notes += _mended(task, repair) if repair else _unmended(task.sheet, task.claim)
-    notes += [("terms", terms)] if terms and not pointed else []
+    notes += mended
+    notes += [("terms", found.terms)] if found.terms and not pointed else []
     notes += (
         [("also", result.reason)] if located and result.counterexample and result.reason else []
     )
-    notes += [*result.notes, *(("hidden", cases) for cases in [hidden(written)] if cases)]
+    notes += [*result.notes, *[("hidden", found.hidden)] * bool(found.hidden)]
     result = replace(result, notes=notes)
     if named := [general] if general else located:
-        reason = listed(dict.fromkeys(found.headline for found in named))
-        source, mistakes = task.sheet.source, [found.mistake for found in named]
-        if any(found.line != own for found in pointed):
-            numbers = sorted({source.line(found.spans[0][0]) for found in pointed})
+        reason = listed(dict.fromkeys(each.headline for each in named))
+        numbers = sorted({source.line(each.spans[0][0]) for each in pointed})
+        if set(numbers) - {line} and any(each.line != own for each in pointed):
             reason += f", in line{'s' * (len(numbers) > 1)} {listed(numbers)}"
-        result = replace(
-            result, reason=reason, mistakes=mistakes, quoted=_quoted(task, pointed, terms)
+        mistakes, quoted = (
+            [each.mistake for each in named],
+            _quoted(source, line, pointed, found.terms),
         )
-    return _with_edits(task, result, repair.texts) if repair else result
+        result = replace(result, reason=reason, mistakes=mistakes, quoted=quoted)
+    return result
 
 
-def _quoted(task: Task, findings: list[Finding], terms: str) -> list[str]:
+def _quoted(source: Source, line: int, findings: list[Finding], terms: str) -> list[str]:
     lines, last = [], ""
     for found in findings:
-        shown, carets = task.sheet.source.quoted(sorted(found.spans), task.claim.line)
+        shown, carets = source.quoted(sorted(found.spans), line)
         advice = f"{found.advice}. {terms * (found is findings[-1])}".strip()
         lines += [shown] * (shown != last)
         if len(carets) + len(advice) < WIDTH:
@@ -104,7 +128,7 @@ def _quoted(task: Task, findings: list[Finding], terms: str) -> list[str]:
     return lines
 
 
-def _lines(source: Source, texts: Texts) -> list[tuple[int, str]]:
+def changed_lines(source: Source, texts: Texts) -> list[tuple[int, str]]:
     """Each line that changes, whole."""
     lines = {}
     for start, end in sorted(texts):
@@ -118,7 +142,7 @@ def _lines(source: Source, texts: Texts) -> list[tuple[int, str]]:
 def _with_edits(task: Task, result: Result, texts: Texts) -> Result:
     """`repair` is set only if one right-hand side is all that has to change."""
     source = task.sheet.source
-    result = replace(result, edits=_lines(source, texts))
+    result = replace(result, edits=changed_lines(source, texts))
     sides = {widened(source.text, b.text): source.line(b.text[0]) for b in task.helpers}
     sides[widened(source.text, task.claim.written.text)] = task.claim.line
     (span, text), *more = texts.items()
@@ -127,16 +151,18 @@ def _with_edits(task: Task, result: Result, texts: Texts) -> Result:
     return replace(result, repair=text, repair_line=sides[span])
 
 
-def _mended(task: Task, repair: Repair) -> list[tuple[str, str]]:
-    source = task.sheet.source
-    own = widened(source.text, task.claim.written.text)
-    lines = [f"line {line}:  {text.strip()}" for line, text in _lines(source, repair.texts)]
-    text = repair.texts[own] if list(repair.texts) == [own] else "\n".join(lines)
+def mended_lines(source: Source, texts: Texts) -> str:
+    return "\n".join(f"line {n}:  {text.strip()}" for n, text in changed_lines(source, texts))
+
+
+def _mended(task: Task, repair: Repair, own: Span) -> Notes:
+    texts = repair.texts
+    text = texts[own] if list(texts) == [own] else mended_lines(task.sheet.source, texts)
     earlier = ", once the claims that it uses are right" * task.sheet.ideal
     return [("mended", f"{text}      {repair.verdict}{earlier}")]
 
 
-def _unmended(sheet: Sheet, claim: Claim) -> list[tuple[str, str]]:
+def _unmended(sheet: Sheet, claim: Claim) -> Notes:
     notes, scope = [("mended", "no small edit was found")], claim.written.scope
     if claim.wrt is None or claim.after or not scope or len(walk([claim.true])) > MOST_NODES:
         return notes

@@ -1,6 +1,6 @@
 """What all the drafts of one wrong claim share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -35,9 +35,25 @@ def helpers(sheet: Sheet, claim: Claim) -> list[Binding]:
     return [b for b in own if not isinstance(b.value, tuple)]
 
 
+class Editor:
+    """What may be done to a sheet's text. A file's own text is all open to edits."""
+
+    def is_open(self, span: Span) -> bool:
+        return True
+
+    def scope(self, span: Span, scope: Scope) -> Scope:
+        """The names that an edit there may use."""
+        return scope
+
+    def confirmed(self, texts: Mapping[Span, str], verdict: str) -> str | None:
+        """The last word on edits that have been read back, and have earned this verdict."""
+        return verdict
+
+
 class Task:
-    def __init__(self, sheet: Sheet, claim: Claim) -> None:
+    def __init__(self, sheet: Sheet, claim: Claim, editor: Editor | None = None) -> None:
         assert claim.written.scope
+        self.editor = editor or Editor()
         self.sheet, self.claim, self.scope = sheet, claim, claim.written.scope
         self.wording, self.helpers = Wording(sheet), helpers(sheet, claim)
         self.true = sheet.meaning().entering(claim.true)

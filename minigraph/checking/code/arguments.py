@@ -1,0 +1,180 @@
+"""What the user's code is called with: fresh copies, of which some are moved."""
+
+import copy
+import random
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from ...engine.functions import var
+from ...engine.graph import Expr
+from ...engine.shapes import DOMAINS, Array, describe, to_float
+from ...reading.declarations import declared
+from ...reading.syntax import BadInput, nearest
+from ..points import POSITIVE, USUAL, Space, conform
+
+MOST_ENTRIES = 50_000_000  # that `shapes` may ask to be drawn
+REGIMES = (USUAL, (0, 0.2), POSITIVE, (0, 0.01), (-1, 0.25), (0, 4), (0.5, 0.12))
+GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
+Path = tuple[Any, ...]  # an argument's name, and the keys that lead into it
+Leaf = Callable[[Path, Any], Any]
+
+
+@dataclass(frozen=True)
+class Setting:
+    """One point: the values that are not as given, and a seed for a layer's upstream gradient."""
+
+    values: Mapping[str, Any]
+    sizes: Mapping[str, int]
+    seed: int = 0
+
+    def having(self, values: Mapping[str, Any]) -> "Setting":
+        return replace(self, values={**self.values, **values})
+
+
+def mapped(x: Any, leaf: Leaf, path: Path = ()) -> Any:
+    """A copy of the dicts, lists and tuples in x, with `leaf` applied to all else."""
+    if len(path) < 4 and isinstance(x, dict):
+        new = copy.copy(x)
+        new.update({key: mapped(x[key], leaf, (*path, key)) for key in x})
+        return new
+    if len(path) < 4 and type(x) in (list, tuple):
+        return type(x)(mapped(item, leaf, (*path, i)) for i, item in enumerate(x))
+    return leaf(path, x)
+
+
+def fresh(_: Path, x: Any) -> Any:
+    if isinstance(x, np.ndarray):
+        return x.copy("K")
+    return copy.deepcopy(x) if isinstance(x, GENERATORS) else x
+
+
+def spread(x: Array) -> float:
+    """The size of a typical entry."""
+    return float(np.sqrt(np.mean(np.square(x)))) or 1.0
+
+
+class Arguments:
+    """`paths` says where each array that varies goes. The rest are passed as given."""
+
+    def __init__(
+        self, wrt: Sequence[str], shapes: Mapping[str, Any], at: Mapping[str, Any]
+    ) -> None:
+        self.wrt, self.given = wrt, dict(at)
+        self.variables: dict[str, Expr] = {}
+        self.labels = set()
+        for name, text in shapes.items():
+            try:
+                dims, domain, labels = declared(str(text).replace("'", ""))
+                self.variables[name] = var(name, *dims, domain=domain)
+            except BadInput as error:
+                raise ValueError(f"the shape of {name}: {error}") from None
+            self.labels |= {name} if labels else set()
+        self.given |= {name: to_float(at[name], name) for name in wrt if name in at}
+        self.leaves: dict[Path, Any] = {}
+        mapped(self.given, self.leaves.setdefault)
+        self.drawn = [name for name in shapes if name not in at and not self._found(name)]
+        self.given |= dict.fromkeys(self.drawn)
+        self.paths = {name: self._path(name) for name in (*wrt, *self.drawn)}
+        self.start = {
+            name: to_float(self.leaves[self.paths[name]], name)
+            for name in wrt
+            if name not in self.drawn
+        }
+        for name in wrt:
+            if name in self.labels:
+                raise ValueError(f"{name} holds labels, which have no gradient")
+            if name in self.start and not (
+                self.start[name].size and np.isfinite(self.start[name]).all()
+            ):
+                raise ValueError(f"{name} must have entries, and all of them finite")
+        self.sizes = self._measured()
+        self.space = Space(list(self.variables.values()))
+        self.free = [size for size in self.space.free if size not in self.sizes]
+        self.fixed = [name for name in at if name not in self.paths and name != "self"]
+
+    def _found(self, name: str) -> list[Path]:
+        found = [path for path in self.leaves if path[-1] == name]
+        return [path for path in found if len(path) == min(map(len, found))]
+
+    def _path(self, name: str) -> Path:
+        found = [(name,)] if name in self.drawn else self._found(name)
+        if len(found) > 1:
+            raise ValueError(f"{name} is in both {found[0][-2]} and {found[1][-2]}")
+        if not found:
+            known = [*(str(path[-1]) for path in self.leaves), *self.drawn]
+            raise ValueError(f"{name} is in neither at= nor shapes={nearest(name, known)}")
+        return found[0]
+
+    def _measured(self) -> dict[str, int]:
+        """The named sizes that the given arrays and integers fix."""
+        named = {size for x in self.variables.values() for size in x.dims}
+        sizes = {k: int(n) for k, n in self.given.items() if k in named and np.ndim(n) == 0}
+        for name, x in self.variables.items():
+            if name not in self.drawn:
+                value = to_float(self.leaves[self._path(name)], name)
+                dims: Any = x.dims[:1] if name in self.labels else x.dims
+                pairs = zip(dims, value.shape, strict=False)
+                wanted = [sizes.setdefault(s, n) if isinstance(s, str) else s for s, n in pairs]
+                if len(dims) != value.ndim or tuple(wanted) != value.shape:
+                    raise ValueError(
+                        f"{name} {describe(dims)}, but its value {describe(value.shape)}"
+                    )
+                if (domain := x.params["domain"]) and name not in self.labels:
+                    if not DOMAINS[domain][0](value):
+                        raise ValueError(
+                            f"{name} is declared {domain}, but it {DOMAINS[domain][1]}"
+                        )
+        return sizes
+
+    def domain(self, name: str) -> str | None:
+        return self.variables[name].params["domain"] if name in self.variables else None
+
+    def at(self, setting: Setting, leaf: Leaf = fresh) -> dict[str, Any]:
+        moved = {self.paths[name]: value for name, value in setting.values.items()}
+
+        def placed(path: Path, x: Any) -> Any:
+            return leaf(path, moved[path][()] if path in moved else x)
+
+        return mapped(self.given, placed)  # type: ignore[no-any-return]
+
+    def near(
+        self, setting: Setting, rng: np.random.Generator, noise: float, scale: float = 1
+    ) -> Setting:
+        """The setting, with the arrays in `wrt` scaled and disturbed."""
+        new = {}
+        for name in self.wrt:
+            x = setting.values[name]
+            new[name] = scale * (x + noise * spread(x) * rng.standard_normal(x.shape))
+        return setting.having({name: conform(x, self.domain(name)) for name, x in new.items()})
+
+    def settings(self, rng: np.random.Generator) -> Iterator[Setting]:
+        """The given point, points around it, and points at other scales."""
+        if self.start:
+            yield (given := self.drawn_in(rng, USUAL, 0).having(self.start))
+            yield replace(self.near(given, rng, 0.01), seed=1)
+            yield replace(self.near(given, rng, 0.5), seed=2)
+            shrunk = {
+                k: np.asarray(x * rng.uniform(0.5, 1, x.shape)) for k, x in self.start.items()
+            }
+            yield self.near(given.having(shrunk), rng, 0)
+        for seed, regime in enumerate(REGIMES[:4] if self.start else (USUAL, *REGIMES), 3):
+            yield self.drawn_in(rng, regime, seed)
+
+    def drawn_in(self, rng: np.random.Generator, regime: tuple[float, float], seed: int) -> Setting:
+        point = self.space.sizes(rng)
+        point = replace(point, sizes=point.sizes | self.sizes, repeats={})
+        entries = sum(prod(map(point.held, self.variables[name].dims)) for name in self.drawn)
+        if entries > MOST_ENTRIES:
+            raise ValueError(f"these shapes take over {MOST_ENTRIES:,} entries: name the sizes")
+        values = {}
+        for name in self.paths:
+            if name in self.variables:
+                value = self.space.value(self.variables[name], point, rng, regime)
+            else:
+                value = np.asarray(rng.normal(*regime, self.start[name].shape))
+            values[name] = value.argmax(1) if name in self.labels else value
+        return Setting(values, point.sizes, seed)

@@ -1,0 +1,126 @@
+"""The slope of the user's loss along a direction, with an estimate of its own error.
+
+A quartic is fitted to nine nearby values. Rounding, curvature and kinks all show in what is left
+over, so that residual bounds the error in the slope.
+"""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from ...engine.shapes import SYMMETRIC, Array
+from .arguments import Setting, spread
+from .program import Outputs, Program
+
+OFFSETS = np.array([0, -1, -0.77, -0.46, -0.21, 0.17, 0.52, 0.73, 0.97])  # uneven, against aliasing
+_POWERS = np.vander(OFFSETS, 5, increasing=True)
+_FIT = np.linalg.pinv(_POWERS)
+FIRST_STEP, STRIDE, MOST_STRIDES = 1e-3, 30, 4  # steps are relative to the array's entries
+SHARP = 1e-8  # no better step is sought than one with this relative error
+BLUNT = 1e-3  # with a worse one, agreement says nothing
+MARGIN = 20  # a gap of this many errors is real
+Outcome = Literal["same", "different", "unclear"]
+
+
+@dataclass(frozen=True)
+class Block:
+    """What gets a verdict: an argument, or a part of a packed one."""
+
+    name: str
+    argument: str
+    shape: tuple[int, ...] | None = None
+    start: int = 0
+    order: Literal["C", "F"] = "C"
+
+    def of(self, x: Array) -> Array:
+        if self.shape is None:
+            return x
+        part = x.ravel(self.order)[self.start : self.start + int(np.prod(self.shape))]
+        return part.reshape(self.shape, order=self.order)
+
+    def added(self, x: Array, change: Array) -> Array:
+        if self.shape is None:
+            return np.asarray(x + change)
+        flat = x.flatten(self.order)
+        flat[self.start : self.start + change.size] += change.ravel(self.order)
+        return flat.reshape(x.shape, order=self.order)
+
+
+class Slope(NamedTuple):
+    value: float
+    error: float
+    flat: bool = False  # the loss never moved, which rounding alone can cause
+
+
+class Probe:
+    """One block at one point."""
+
+    def __init__(self, program: Program, block: Block, setting: Setting, outputs: Outputs) -> None:
+        self.program, self.block, self.setting, self.outputs = program, block, setting, outputs
+        self.x = block.of(setting.values[block.argument])
+        self.claimed = block.of(outputs.gradients[block.argument])
+        self.symmetric = program.arguments.domain(block.argument) in SYMMETRIC
+        self.step = FIRST_STEP * spread(self.x)  # the best one so far
+        self.relative = np.inf  # the error of the last comparison
+        self.flat = False
+
+    def direction(self, rng: np.random.Generator, mask: Array | int = 1) -> Array:
+        v = np.asarray(rng.standard_normal(self.x.shape) * mask)
+        return (v + v.T) / 2 if self.symmetric and self.block.shape is None else v
+
+    def losses(self, changes: list[Array]) -> Array:
+        name, setting = self.block.argument, self.setting
+        moved = (self.block.added(setting.values[name], change) for change in changes)
+        return self.program.losses([setting.having({name: x}) for x in moved])
+
+    def slope(self, v: Array, step: float | None = None) -> Slope:
+        step, loss = step or self.step, self.outputs.loss
+        rises = np.array([0, *(self.losses([t * step * v for t in OFFSETS[1:]]) - loss)])
+        if not np.isfinite(rises).all():
+            return Slope(0, np.inf)
+        fit = _FIT @ rises
+        noise = np.linalg.norm(rises - _POWERS @ fit) / 2 + 1e-16 * abs(loss)
+        # Where the loss moves in a few jumps, they are its rounding error.
+        noise += np.ptp(rises) * (len(set(rises)) < 6)
+        own = 30 * self.program.precision * np.linalg.norm(self.claimed * v)  # in the claim
+        error = 5 * noise * np.linalg.norm(_FIT[1]) / step + own + 1e-11 * abs(fit[1]) / step
+        return Slope(fit[1] / step, float(error), not rises.any())
+
+    def refined(self, v: Array) -> Slope:
+        """The slope at the best step. Where two steps contradict each other, neither is trusted."""
+        tried = {self.step: self.slope(v)}
+
+        def error(step: float) -> float:
+            return tried[step].error if not tried[step].flat or step >= start else np.inf
+
+        start = self.step
+        for stride in (1 / STRIDE, STRIDE):
+            step = start
+            for _ in range(MOST_STRIDES if self.step == start else 0):
+                if error(self.step) <= SHARP * self.size(v, tried[self.step]):
+                    break
+                step *= stride
+                tried[step] = self.slope(v, step)
+                if error(step) < error(self.step):
+                    self.step = step
+                elif np.isfinite(error(self.step)):
+                    break
+        best = tried[self.step]
+        if self.step < start:  # too short a step can miss a term that rounding holds still
+            longer = tried[min(step for step in tried if step > self.step)]
+            if abs(longer.value - best.value) > 4 * (longer.error + best.error):
+                return best._replace(error=abs(longer.value - best.value))
+        return best
+
+    def size(self, v: Array, slope: Slope) -> float:
+        """What the slope would typically be along such a direction."""
+        return max(float(np.linalg.norm(self.claimed * v)), abs(slope.value))
+
+    def compare(self, v: Array, slope: Slope | None = None) -> Outcome:
+        slope = slope or self.refined(v)
+        gap, size = abs(float(np.sum(self.claimed * v)) - slope.value), self.size(v, slope)
+        self.flat, self.relative = slope.flat, slope.error / size if size else np.inf
+        if gap > MARGIN * slope.error:
+            return "different"
+        return "same" if gap <= 2 * slope.error and self.relative <= BLUNT else "unclear"

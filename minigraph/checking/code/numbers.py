@@ -1,0 +1,105 @@
+"""The verdict on one block of a gradient, by differences along random directions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from ...engine.shapes import Array
+from ...result import Verdict
+from .arguments import Setting
+from .differences import Block, Outcome, Probe
+from .program import Outputs, Program
+
+ENOUGH = 3  # points that agree
+Point = tuple[Setting, Outputs]
+
+
+@dataclass
+class Evidence:
+    verdict: Verdict
+    reason: str = ""
+    failure: Probe | None = None
+    true: Array | None = None  # at the failure, where something sharper than differences knows it
+
+
+def attempt(program: Program, setting: Setting) -> Outputs | None:
+    """The outputs, unless the code refuses the point or its loss is not finite there."""
+    try:
+        outputs = program.run(setting)
+    except Exception:
+        return None
+    return outputs if np.isfinite(outputs.loss) else None
+
+
+def is_repeatable(program: Program, setting: Setting, outputs: Outputs) -> bool:
+    def flat(outputs: Outputs) -> np.ndarray:
+        return np.concatenate([[outputs.loss], *map(np.ravel, outputs.gradients.values())])
+
+    first, again = flat(outputs), [flat(program.run(setting)) for _ in range(3)]
+    close = 1e4 * program.precision  # threads may add in any order
+    scale = np.abs(np.nan_to_num(first, posinf=0, neginf=0)).max()
+    return all(
+        x.shape == first.shape and np.allclose(x, first, 0, close * scale, equal_nan=True)
+        for x in again
+    )
+
+
+class Numbers:
+    def __init__(self, program: Program, block: Block) -> None:
+        self.program, self.block, self.rng = program, block, np.random.default_rng(1)
+
+    def _compare(self, probe: Probe) -> Outcome:
+        if np.isfinite(probe.claimed).all():
+            return probe.compare(probe.direction(self.rng))
+        self.program.run(probe.setting)
+        return "unclear" if self.program.flags & {"overflow", "underflow"} else "different"
+
+    def _nearby(self, probe: Probe, scale: float) -> Outcome:
+        setting = self.program.arguments.near(probe.setting, self.rng, 0.003, scale)
+        outputs = attempt(self.program, setting)
+        return (
+            self._compare(Probe(self.program, self.block, setting, outputs))
+            if outputs
+            else "unclear"
+        )
+
+    def _standing(self, probe: Probe) -> Literal["real", "isolated", "doubtful"]:
+        """A kink is gone at the next point, and an accident of rounding at another scale."""
+        if all(self._nearby(probe, 1) != "different" for _ in range(2)):
+            return "isolated"
+        defined = np.isfinite(probe.claimed).all()
+        others = {self._nearby(probe, scale) for scale in ((0.6, 1.6) if defined else (0.01,))}
+        return "doubtful" if "same" in others and "different" not in others else "real"
+
+    def evidence(self, points: Sequence[Point]) -> Evidence:
+        agreed, flat, doubt = [], [], False
+        for setting, outputs in points:
+            probe = Probe(self.program, self.block, setting, outputs)
+            outcome = self._compare(probe)
+            if probe.flat:
+                flat.append((probe, outcome))
+            elif outcome == "same":
+                agreed.append(probe)
+            elif outcome == "different":
+                if (standing := self._standing(probe)) == "real":
+                    return Evidence("wrong", failure=probe)
+                doubt |= standing == "doubtful"
+        if len(flat) == len(points) >= ENOUGH:  # the loss does not depend on this block
+            if failure := next((probe for probe, outcome in flat if outcome == "different"), None):
+                return Evidence("wrong", failure=failure)
+            if not any(probe.claimed.any() for probe, _ in flat):
+                return Evidence(
+                    "tested", f"it is 0, and the loss stands still at {len(flat)} points"
+                )
+        if doubt:
+            reason = "it differs at one scale only, where the code's own rounding may be the cause"
+            return Evidence("undecided", reason)
+        if len(agreed) >= ENOUGH:
+            digits = int(-np.log10(np.median([probe.relative for probe in agreed])))
+            reason = f"equal to {digits} digits along random directions at {len(agreed)} points"
+            return Evidence("tested", reason)
+        if len(points) < ENOUGH:
+            return Evidence("undecided", "too few points were found where the loss is finite")
+        return Evidence("undecided", "rounding error or kinks swamp the differences of the loss")

@@ -1,0 +1,110 @@
+"""A MATLAB function file as a Python function. Real Octave runs it."""
+
+import os
+import re
+import shutil
+from collections.abc import Mapping, Sequence
+from functools import cache
+from importlib.util import find_spec
+from inspect import Parameter, Signature
+from keyword import iskeyword
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+_IGNORED = re.compile(r"(?ms:^\s*%\{\s*$.*?^\s*%\}\s*$)|[%#].*|\.\.\..*\n")
+_HEAD = re.compile(r"\s*function\b\s*(?:([^=(\n]*)=)?\s*\w+[ \t]*(?:\(([^)]*)\))?")
+CALLER = Path(__file__).with_name("minigraph_calls.m")
+
+
+class OctaveError(RuntimeError):
+    """The user's function failed in Octave."""
+
+
+@cache
+def _session() -> Any:
+    programs = (os.environ.get("OCTAVE_EXECUTABLE", "octave"), "octave-cli")
+    if not any(map(shutil.which, programs)):
+        raise RuntimeError(
+            "running a .m file needs GNU Octave on the PATH: install it from octave.org,"
+            " or with 'apt install octave' or 'brew install octave'"
+        )
+    if not find_spec("oct2py"):
+        raise RuntimeError("running a .m file needs oct2py: pip install 'minigraph[octave]'")
+    import oct2py
+
+    return oct2py.octave
+
+
+class OctaveFunction:
+    """Takes the arguments of the file's first function, and returns all of its outputs."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path.resolve()
+        head = _HEAD.match(_IGNORED.sub("", path.read_text("utf-8-sig", "replace")))
+        if not head or path.suffix != ".m" or not path.stem.isidentifier():
+            raise ValueError(
+                f"{path} is not a function file: it must be called NAME.m, and begin with a line"
+                " such as 'function [cost, grad] = NAME(theta, data)'"
+            )
+        self.outputs, self.inputs = (re.findall(r"\w+|~", names or "") for names in head.groups())
+        if "varargin" in self.inputs:
+            self.inputs.pop()
+        # Python cannot write lambda=..., so lambda_ stands for it too.
+        named = [f"_{i}" if x == "~" else x + "_" * iskeyword(x) for i, x in enumerate(self.inputs)]
+        self.__signature__ = Signature(
+            [Parameter(x, Parameter.POSITIONAL_OR_KEYWORD) for x in named]
+        )
+        _session()
+
+    def _ordered(self, keywords: Mapping[str, Any]) -> list[Any]:
+        keywords = {name + "_" * iskeyword(name): x for name, x in keywords.items()}
+        given = self.__signature__.bind_partial(**keywords).arguments
+        if skipped := [
+            x for x in list(self.__signature__.parameters)[: len(given)] if x not in given
+        ]:
+            raise TypeError(f"{self.path.name} needs a value for {skipped[0].rstrip('_')}")
+        return list(given.values())
+
+    def many(self, calls: Sequence[Mapping[str, Any]], outputs: int) -> list[tuple[Any, ...]]:
+        """Several calls in one round trip, each with the same random numbers."""
+        from oct2py import Oct2PyError
+
+        rows = [self._ordered(call) for call in calls]
+        varying = [i for i, x in enumerate(rows[0]) if any(not _is_same(row[i], x) for row in rows)]
+        changes = tuple(_column(row[i]) for row in rows for i in varying)
+        request = tuple(map(_column, rows[0])), np.array(varying) + 1.0, changes, len(rows), outputs
+        try:
+            flat = _session().feval(
+                str(CALLER), str(self.path.parent), self.path.stem, *request, verbose=False
+            )
+        except Oct2PyError as error:
+            lines = [x for x in str(error).splitlines()[1:] if "minigraph_calls" not in x]
+            raise OctaveError(f"{self.path.name}: " + "\n".join(lines or [str(error)])) from None
+        values = [
+            x[:, 0] if getattr(x, "shape", ())[1:] == (1,) else x for x in flat.ravel().tolist()
+        ]
+        return [tuple(values[i : i + outputs]) for i in range(0, len(values), outputs)]
+
+    def __call__(self, *args: Any, **keywords: Any) -> Any:
+        keywords = dict(zip(self.__signature__.parameters, args, strict=False)) | keywords
+        (values,) = self.many([keywords], max(len(self.outputs), 1))
+        return values if len(values) > 1 else values[0]
+
+
+def _is_same(a: Any, b: Any) -> bool:
+    return a is b or (isinstance(a, np.ndarray) and np.array_equal(a, b))
+
+
+def _column(x: Any) -> Any:
+    x = np.array(x) if isinstance(x, list) else x
+    return x[:, None] if isinstance(x, np.ndarray) and x.ndim == 1 else x
+
+
+def octave(path: str | os.PathLike[str]) -> OctaveFunction:
+    """The function in a .m file, for `check_function` or for calling. This runs the file's code.
+
+    A 1-D array goes in as a column, and a column comes back as a 1-D array.
+    """
+    return OctaveFunction(Path(path))

@@ -1,0 +1,196 @@
+"""The user's functions, whatever their signatures, as one that gives a loss and its gradients."""
+
+import copy
+import inspect
+import io
+import random
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, redirect_stdout
+from itertools import starmap
+from keyword import iskeyword
+from types import MethodType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...engine.shapes import Array, describe, to_float
+from ...result import listed
+from .arguments import Arguments, Leaf, Setting, fresh
+from .octave import OctaveFunction
+from .tracer import concrete
+
+Function = Callable[..., Any]
+SPELLINGS = ("{}", "d{}", "d_{}", "grad{}", "grad_{}", "{}grad", "{}_grad")  # of a gradient's key
+
+
+class Misuse(ValueError):
+    """The code runs, but what it returns is not a loss and its gradients."""
+
+
+class Outputs(NamedTuple):
+    loss: Any
+    gradients: dict[str, Any]
+    upstream: Sequence[Any] = ()
+
+
+def parameters(function: Function) -> Mapping[str, inspect.Parameter]:
+    if not callable(function):
+        raise TypeError(f"a function is needed, not a {type(function).__name__}")
+    return inspect.signature(function).parameters
+
+
+def _takes(function: Function) -> Callable[[str], bool]:
+    known = parameters(function)
+    every = any(p.kind is p.VAR_KEYWORD for p in known.values())
+    return lambda name: every or name in known or (iskeyword(name) and name + "_" in known)
+
+
+class Program:
+    """`first` gives the loss, and the gradients too if there is no `second`. In a `layer` they are
+    the forward and the backward pass. `order` names the gradients of a tuple."""
+
+    def __init__(
+        self,
+        first: Function,
+        second: Function | None,
+        order: Sequence[str | None],
+        shapes: Mapping[str, Any],
+        at: Mapping[str, Any],
+        layer: Sequence[str] | None = None,  # a layer's float arrays: the order to fall back on
+    ) -> None:
+        self.first, self.second, self.order, self.layer = first, second, order, layer
+        self.takes = [_takes(f) for f in (first, second) if f is not None]
+        for name in at:
+            if not any(takes(name) for takes in self.takes):
+                known = listed(parameters(first) or ["nothing"])
+                raise TypeError(f"at= has {name}, but the function takes {known}")
+        self.owner = first.__self__ if inspect.ismethod(first) else None
+        if type(getattr(self.owner, "__dict__", None)) is dict:
+            at = {**at, "self": vars(self.owner)}  # so that a model's weights can be moved
+        self.arguments = Arguments([name for name in order if name], shapes, at)
+        self.in_octave = isinstance(first, OctaveFunction)
+        self.states = random.getstate(), np.random.get_state()
+        self.flags: set[str] = set()  # the floating-point errors of the last call
+        self.precision = 1e-16  # of the coarsest type that goes in or comes out
+        for x in self.arguments.leaves.values():
+            self._note_type(x)
+
+    def _note_type(self, x: Any) -> None:
+        if isinstance(x, np.ndarray | np.floating) and x.dtype.kind == "f":
+            self.precision = max(self.precision, float(np.finfo(x.dtype).eps))
+
+    def rewind(self) -> None:
+        random.setstate(self.states[0])
+        np.random.set_state(self.states[1])
+
+    @contextmanager
+    def quiet(self) -> Iterator[None]:
+        """The code is called hundreds of times, so what it prints is dropped."""
+        noting = np.errstate(all="call", call=lambda kind, _: self.flags.add(kind))
+        try:
+            with redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"), noting:
+                yield
+        finally:
+            self.rewind()
+
+    def _keywords(self, which: int, setting: Setting, leaf: Leaf) -> dict[str, Any]:
+        if self.in_octave:  # it counts from 1
+            drawn = self.arguments.labels & setting.values.keys()
+            setting = setting.having({name: setting.values[name] + 1 for name in drawn})
+        given = self.arguments.at(setting, leaf)
+        sizes = {k: n for k, n in setting.sizes.items() if k in parameters(self.first)}
+        given = {name: leaf((name,), n) for name, n in sizes.items()} | given
+        return {name: x for name, x in given.items() if name == "self" or self.takes[which](name)}
+
+    def call(
+        self,
+        setting: Setting,
+        gradients: bool = True,
+        leaf: Leaf = fresh,
+        adapt: Callable[[Function, Any], Function] = lambda function, _: function,
+        upstream: Callable[[int, Array], Any] = lambda _, values: values.copy(),
+    ) -> Outputs:
+        """What the code returns, sorted out. The last three arguments are for tracing."""
+        keywords, owner = self._keywords(0, setting, leaf), self.owner
+        if "self" in keywords:
+            owner = copy.copy(owner)
+            owner.__dict__ = keywords.pop("self")
+
+        def bound(function: Any) -> Function:
+            own = inspect.ismethod(function) and function.__self__ is self.owner
+            copied = owner if owner is not self.owner else None
+            return adapt(MethodType(function.__func__, owner) if own else function, copied)
+
+        self.rewind()
+        self.flags.clear()
+        loss, returned, douts = bound(self.first)(**keywords), None, []
+        if self.layer is not None:
+            outs, cache = (loss[:-1], loss[-1:]) if isinstance(loss, tuple) else ([loss], ())
+            rng = np.random.default_rng(setting.seed)
+            drawn = [rng.standard_normal(np.shape(concrete(out))) for out in outs]
+            douts = list(starmap(upstream, enumerate(drawn)))
+            loss = sum((out * dout).sum() for out, dout in zip(outs, douts, strict=True))
+            if gradients:
+                returned = bound(self.second)(*starmap(upstream, enumerate(drawn)), *cache)
+        elif self.second is not None:
+            loss = loss[0] if isinstance(loss, tuple) else loss
+            if gradients:
+                self.rewind()
+                keywords = self._keywords(1, setting, leaf)
+                keywords.pop("self", None)
+                returned = bound(self.second)(**keywords)
+        elif not isinstance(loss, tuple | list) or len(loss) < 2:
+            raise Misuse("the function must return the loss and then its gradients, or give df too")
+        else:
+            loss, *rest = loss[::-1] if isinstance(loss[0], Mapping) else loss
+            returned = rest[0] if len(rest) == 1 else tuple(rest)
+        return Outputs(loss, self._by_name(returned) if gradients else {}, douts)
+
+    def _by_name(self, returned: Any) -> dict[str, Any]:
+        wrt = self.arguments.wrt
+        if isinstance(returned, Mapping):
+            keys = {x: [s.format(x) for s in SPELLINGS if s.format(x) in returned] for x in wrt}
+            if lacking := [name for name in wrt if not keys[name]]:
+                raise Misuse(f"no gradient for {listed(lacking)} is among {list(returned)}")
+            return {name: returned[keys[name][0]] for name in wrt}
+        numbers = isinstance(returned, list) and len(self.order) == 1 < len(returned)
+        several = returned if isinstance(returned, tuple | list) and not numbers else [returned]
+        for order in (self.order, self.layer or ()):
+            if len(order) == len(several) and set(wrt) <= set(order):
+                return {name: several[order.index(name)] for name in wrt}
+        raise Misuse(
+            f"wrt names {len(self.order)} and the code returns {len(several)} gradients:"
+            " list them all in order, with None for any to skip"
+        )
+
+    def _real(self, x: Any, what: str) -> Array:
+        self._note_type(x)
+        try:
+            return np.array(to_float(x, what))  # a copy, since code may reuse its buffer
+        except TypeError as error:
+            raise Misuse(str(error)) from None
+
+    def _scalar(self, loss: Any) -> float:
+        if (loss := self._real(loss, "the loss")).size != 1:
+            raise Misuse(f"the loss {describe(loss.shape)}: sum it, or use check_layer")
+        return float(loss.item())
+
+    def run(self, setting: Setting) -> Outputs:
+        """The loss and gradients, in float64."""
+        loss, gradients, upstream = self.call(setting)
+        for name, returned in gradients.items():
+            g, x = self._real(returned, f"the gradient for {name}"), setting.values[name]
+            alike = (self.in_octave or g.size == 1) and g.squeeze().shape == x.squeeze().shape
+            gradients[name] = g.reshape(x.shape) if alike else g
+        return Outputs(self._scalar(loss), gradients, upstream)
+
+    def losses(self, settings: Sequence[Setting]) -> Array:
+        """NaN where the code refuses the point."""
+        try:
+            if isinstance(self.first, OctaveFunction) and self.layer is None:
+                calls = [self._keywords(0, each, lambda _, x: x) for each in settings]
+                return np.array([self._scalar(loss) for (loss,) in self.first.many(calls, 1)])
+            return np.array([self._scalar(self.call(each, False).loss) for each in settings])
+        except Exception:
+            return np.full(len(settings), np.nan)

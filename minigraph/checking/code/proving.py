@@ -1,0 +1,215 @@
+"""The graphs of traced code. They are trusted only once they give the real code's values."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from ...engine import ops
+from ...engine.graph import Expr, substitute, walk
+from ...engine.interpreter import evaluate
+from ...engine.shapes import Array
+from ...reading.derivation import read_as
+from ...reading.sheet import Claim, Sheet
+from ...reading.syntax import BadInput, Source
+from ..points import Point
+from ..refute import Trial
+from ..verdict import judge
+from .arguments import Path, Setting, fresh
+from .program import Outputs, Program
+from .shadow import Shadow
+from .tracer import Step, Stop, Traced, Tracer
+from .transcript import Transcript, span_of
+
+MOST_READINGS = 40  # of one transcript, each with one more fixed step taken as an input
+SMALL = 1e-5  # a guard such as the 1e-8 in log(p + 1e-8) is no larger
+
+
+@dataclass
+class Reading:
+    """A transcript, as graphs. `stops` says why a gradient has no claim."""
+
+    transcript: Transcript
+    sheet: Sheet | None = None
+    claims: dict[str, Claim] = field(default_factory=dict)
+    stops: dict[str, str] = field(default_factory=dict)
+
+
+def _stop_at(step: Step | None) -> str:
+    if step is None or step.place is None:
+        return "a graph holds only scalars, vectors and matrices"
+    place, what = step.place, step.template.format(*["x"] * len(step.operands))
+    if step.template.startswith("changed"):
+        return f"{place}: it changes an array through another view of it"
+    if place.node:
+        what = " ".join(place.file.text[slice(*span_of(place.node, place.file.text))].split())
+    return f"{place}: minigraph has no matrix formula for {what[:60]}"
+
+
+def _needs(root: Step, step: Step | None) -> bool:
+    order: Any = walk([root], lambda x: [y for y in x.operands if isinstance(y, Step)])  # type: ignore[list-item, attr-defined, misc]
+    return step is None or step in order
+
+
+class Trace:
+    """One run of the code at `setting`. `failure` is the error that it is known to raise there."""
+
+    def __init__(
+        self, program: Program, setting: Setting, failure: Exception | None = None
+    ) -> None:
+        self.program, self.setting, self.arguments = program, setting, program.arguments
+        self.tracer = tracer = Tracer(bool(self.arguments.free), failure)
+        self.inputs: dict[Any, Step] = {}  # by path, or by the number of an upstream gradient
+        self.reading = cache(self._reading)
+        shadow = Shadow(tracer)
+        try:
+            outputs = program.call(setting, True, self._leaf, shadow.entry, self._upstream)
+            self.loss, *gradients = (
+                (x if type(x) is Traced else tracer.given(np.array(x, float))).step
+                for x in (outputs.loss, *outputs.gradients.values())
+            )
+            self.gradients = dict(zip(outputs.gradients, gradients, strict=True))
+        except Stop:
+            pass
+        except Exception as error:
+            tracer.stopped = tracer.stopped or f"on tracing arrays the code raises {error!r}"
+
+    def _cell(self, key: Any, x: Any, label: str, varies: bool) -> Traced:
+        if key not in self.inputs:
+            self.inputs[key] = self.tracer.given(fresh((), x), label, varies).step
+        return Traced(self.tracer, fresh((), x), self.inputs[key])
+
+    def _leaf(self, path: Path, x: Any) -> Any:
+        name = next((name for name, own in self.arguments.paths.items() if own == path), None)
+        array = type(x) is np.ndarray and x.dtype.kind in "biuf" and x.size
+        if name or array or isinstance(x, float) or path[0] in self.arguments.free:
+            label = name or str(path[0]) + "".join(f"[{key!r}]" for key in path[1:])
+            return self._cell(path, x, label, bool(name) or path[0] in self.arguments.free)
+        return fresh(path, x)
+
+    def _upstream(self, index: int, values: Array) -> Traced:
+        return self._cell(index, values, f"dout{index or ''}", True)
+
+    def _declared(self) -> dict[Step, Any]:
+        """The sizes and the domain of each input that has a declaration, or that meets one."""
+        arguments, declared = self.arguments, {}
+        sizes = {n: size for size, n in self.setting.sizes.items() if size in arguments.free}
+        for key, step in self.inputs.items():
+            if isinstance(key, int):
+                declared[step] = [sizes.get(n, n) for n in step.shape or ()], None
+            elif (x := arguments.variables.get(key[-1])) is not None and step.varies:
+                dims = [s if s in arguments.free else self.setting.sizes.get(s, s) for s in x.dims]  # type: ignore[arg-type]
+                declared[step] = dims, None if key[-1] in arguments.labels else x.params["domain"]
+            elif key[0] in arguments.free:
+                declared[step] = key[0]
+        return declared
+
+    def _reading(self, general: bool) -> Reading:
+        """If not `general`, the sizes and scalars that are fixed stand as numbers."""
+        wrt, opaque = self.arguments.wrt, set[Step]()
+        stops = dict.fromkeys(wrt if self.tracer.stopped else (), self.tracer.stopped)
+        for attempt in range(MOST_READINGS + len(wrt)):
+            if not (left := [name for name in wrt if name not in stops]):
+                break
+            moved = [self.inputs[self.arguments.paths[name]] for name in left]
+            roots = [self.loss, *moved, *(self.gradients[name] for name in left)]
+            written = Transcript(self.tracer.steps, roots, self._declared(), opaque, general)
+            written.say(f"F = {written.names[self.loss]}")
+            for name, x in zip(left, moved, strict=True):
+                written.say(f"dF/d{written.names[x]} = {written.names[self.gradients[name]]}")
+            try:
+                sheet = read_as(Source("the trace", written.text), "numpy")
+                return Reading(written, sheet, dict(zip(left, sheet.claims, strict=True)), stops)
+            except BadInput as error:
+                step = written.step_at(error.spans[0]) if error.spans else None
+            if step and step.value is not None and attempt < MOST_READINGS:
+                opaque.add(step)
+            else:
+                needing = [x for x in left if _needs(self.gradients[x], step)]
+                stops |= dict.fromkeys(left if _needs(self.loss, step) else needing, _stop_at(step))
+        return Reading(None, stops=stops)  # type: ignore[arg-type]
+
+    def point(self, reading: Reading, setting: Setting, upstream: Sequence[Array]) -> Point:
+        """A point of the code's arguments, as one of the graphs' variables."""
+        written, given = reading.transcript, {}
+        for name, x in setting.values.items():
+            hot = name in self.arguments.labels
+            classes: Any = hot and self.arguments.variables[name].dims[1]
+            given[self.inputs[self.arguments.paths[name]]] = (
+                np.eye(setting.sizes.get(classes, classes))[x] if hot else x
+            )
+        given |= {self.inputs[i]: x for i, x in enumerate(upstream)}
+        values = written.values | {
+            written.names[s]: x for s, x in given.items() if s in written.names
+        }
+        assert reading.sheet
+        bindings = reading.sheet.scope.bindings
+        named = {
+            getattr(bindings[k].value, "hot", bindings[k].value).name: np.asarray(x, float)
+            for k, x in values.items()
+        }
+        sizes = {
+            k: setting.sizes.get(x[0], x[1])
+            for k, x in written.meanings.items()
+            if isinstance(x, tuple)
+        }
+        return Point(sizes, {}, named)
+
+    def matches(self, reading: Reading, name: str, setting: Setting, real: Outputs) -> bool:
+        """Do the graphs give what the code gives? A claim whose shapes don't fit has no value."""
+        claim, point = reading.claims[name], self.point(reading, setting, real.upstream)
+        pairs: Any = [(claim.objective, real.loss), (claim.written.value, real.gradients.get(name))]
+        pairs = [(x, value) for x, value in pairs if isinstance(x, Expr) and value is not None]
+        floor = max(np.nan_to_num(np.abs(g), posinf=0).max() for g in [0, *real.gradients.values()])
+        close = max(1e-7, 1e3 * self.program.precision)
+        with suppress(ValueError):
+            values = evaluate([x for x, _ in pairs], point.values | point.sizes)
+            return all(
+                x.size == np.size(y)
+                and np.allclose(
+                    x.ravel(), np.ravel(y), close, close * (np.abs(x).max() + 1e-3 * floor), True
+                )
+                for x, (_, y) in zip(values, pairs, strict=True)
+            )
+        return False
+
+    def trusted(
+        self, general: bool, name: str, points: Sequence[tuple[Setting, Outputs]]
+    ) -> Reading | str:
+        """The reading, or else why it cannot speak for this gradient."""
+        reading = self.reading(general)
+        if name in reading.stops:
+            return reading.stops[name]
+        named = [k for k, x in reading.transcript.meanings.items() if isinstance(x, tuple)]
+        if any(size in reading.claims[name].objective.bound for size in named):  # type: ignore[union-attr]
+            return "the loss fits only some of the sizes"
+        if not all(self.matches(reading, name, *point) for point in points):
+            return "its formulas do not give the values that the code gives"
+        return reading
+
+    def differs(self, reading: Reading, name: str, setting: Setting, real: Outputs) -> bool:
+        """Is the claim off at this point? This sees terms far smaller than differences can."""
+        claim = reading.claims[name]
+        assert claim.objective is not None
+        trial = Trial(claim.true, claim.written.value, [claim.objective])
+        return (
+            not claim.symmetric
+            and trial.compare(self.point(reading, setting, real.upstream)) == "different"
+        )
+
+
+def guards(claim: Claim) -> list[float]:
+    """The small constants of the loss, if the claim would be right without them."""
+    assert claim.objective is not None
+    numbers = [
+        (x, c) for x in walk([claim.objective]) if x.op is ops.NUMBER and (c := ops.literal(x))
+    ]
+    swaps = {x: ops.NUMBER(value=round(c, 0)) for x, c in numbers if 0 < abs(c - round(c)) <= SMALL}
+    if not swaps or not isinstance(claim.written.value, Expr):
+        return []
+    true, claimed, objective = substitute([claim.true, claim.written.value, claim.objective], swaps)
+    holds = judge(true, claimed, [objective], symmetric=claim.symmetric, explain=False)
+    return sorted({float(abs(c - round(c))) for x, c in numbers if x in swaps}) if holds else []

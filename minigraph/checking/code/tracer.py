@@ -1,0 +1,385 @@
+"""Arrays that compute as usual, and record each step with the place in the code that took it."""
+
+import ast
+import operator
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import CodeType
+from typing import Any
+
+import numpy as np
+from executing import Source
+
+MOST_STEPS = 1500
+NUMERIC = (np.ndarray, np.number, np.bool_, int, float, range)
+SIGNS = {"add": "+", "sub": "-", "mul": "*", "truediv": "/", "matmul": "@", "pow": "**"}
+SIGNS |= {"floordiv": "//", "mod": "%", "and": "&", "or": "|", "xor": "^"}
+COMPARISONS = {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}
+UFUNCS = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/", "matmul": "@"}
+HERE = Path(__file__).parent
+
+
+@dataclass(frozen=True)
+class Place:
+    code: CodeType
+    line: int
+    file: Source
+    node: Any  # the expression or statement, if the source is at hand
+    watching: bool  # is it in a statement that only asserts, raises or prints?
+    names: "Mapping[Step, str]"  # how the code could refer to earlier steps here
+
+    def __str__(self) -> str:
+        return f"{Path(self.code.co_filename).name}:{self.line}"
+
+
+@dataclass(eq=False, repr=False)
+class Step:
+    """`template` is Python, with {0}, {1}, ... for the operands. An input has none."""
+
+    template: str
+    operands: "tuple[Any, ...]"
+    varies: bool  # is it other than fixed, over all the points that a verdict speaks of?
+    place: Place | None = None
+    value: Any = None  # kept if it does not vary
+    shape: tuple[int, ...] | None = None  # None if NumPy refused the step or one before it
+    label: str = ""
+    count: int | None = None  # the value of a plain integer, which may be a size
+    classes: int = 0  # of integers that serve as labels
+    updates: bool = False  # the template is a statement that changes {0}
+
+
+class Stop(BaseException):
+    """The trace cannot go on. It is no Exception, so that the code's own handlers pass it."""
+
+
+def _is_watching(statement: ast.AST) -> bool:
+    match statement:
+        case ast.Assert() | ast.Raise() | ast.Expr(ast.Call(ast.Name("print"))):
+            return True
+        case ast.If(_, body, orelse):
+            return all(map(_is_watching, body + orelse))
+    return False
+
+
+def _names(scope: Mapping[Any, Any], spelled: str = "{}", depth: int = 0) -> dict[Step, str]:
+    names: dict[Step, str] = {}
+    for key, x in scope.items() if depth < 3 and len(scope) < 200 else ():
+        name = spelled.format(key).replace("{", "{{").replace("}", "}}")
+        if type(x) is dict:
+            names |= _names(x, name + "[{!r}]", depth + 1)
+        elif key == "self" and not depth:
+            names |= _names(getattr(x, "__dict__", {}), "self.{}", 1)
+    return names | {x.step: spelled.format(k) for k, x in scope.items() if type(x) is Traced}
+
+
+def _place() -> Place | None:
+    """The innermost line of the user's code that is running."""
+    frame: Any = sys._getframe()
+    while (file := Path(frame.f_code.co_filename)).parent == HERE or "numpy" in file.parts:
+        if file == HERE / "program.py":
+            return None
+        frame = frame.f_back
+    now = Source.executing(frame)
+    watching = bool(now.statements) and all(map(_is_watching, now.statements))
+    return Place(
+        frame.f_code, frame.f_lineno, now.source, now.node, watching, _names(frame.f_locals)
+    )
+
+
+def concrete(x: Any) -> Any:
+    """x with plain values for all that is traced in it."""
+    if type(x) in (tuple, list):
+        return type(x)(map(concrete, x))
+    if type(x) is slice:
+        return slice(*concrete((x.start, x.stop, x.step)))
+    return x.plain if isinstance(x, Stand) else x
+
+
+class Stand:
+    """Something that the code is given in place of `plain`."""
+
+    plain: Any
+
+
+@dataclass
+class Tracer:
+    """With a `failure` expected, steps go on without values where NumPy refuses the shapes."""
+
+    sizes_vary: bool
+    failure: Exception | None = None
+    steps: list[Step] = field(default_factory=list)
+    cells: "list[Traced]" = field(default_factory=list)
+    stopped: str = ""
+
+    def stop(self, cause: str) -> Stop:
+        self.stopped = self.stopped or f"{_place() or 'the code'}: {cause}"
+        return Stop()
+
+    def add(self, step: Step, value: Any) -> Step:
+        if len(self.steps) == MOST_STEPS:
+            raise self.stop(f"it takes over {MOST_STEPS:,} steps, as loops over entries do")
+        step.shape = (
+            None if value is None else (len(value),) if type(value) is range else np.shape(value)
+        )
+        step.value = None if step.varies or value is None else np.array(value)
+        step.count = value if type(value) is int else None
+        self.steps.append(step)
+        return step
+
+    def given(self, value: Any, label: str = "", varies: bool = False) -> "Traced":
+        return Traced(self, value, self.add(Step("", (), varies, label=label), value))
+
+    def _text(self, x: Any, operands: list[Any]) -> str:
+        """The text for an argument. What is in it joins the operands."""
+        if type(x) is slice:
+            ends = (x.start, x.stop, *[x.step] * (x.step is not None))
+            return ":".join("" if end is None else self._text(end, operands) for end in ends)
+        if type(x) in (tuple, list) and (len(x) < 5 or any(type(part) is Traced for part in x)):
+            inside = ", ".join(self._text(part, operands) for part in x)
+            return f"[{inside}]" if type(x) is list else f"({inside}{',' * (len(x) == 1)})"
+        if type(x) is range and x == range(len(x)):
+            return f"range({self._text(len(x), operands)})"
+        if type(x) is not Traced and isinstance(x, np.ndarray | list):
+            x = self.given(np.array(x))
+        operands.append(x.step if type(x) is Traced else concrete(x))
+        return f"{{{len(operands) - 1}}}"
+
+    def step(self, form: str, *args: Any, **options: Any) -> Step:
+        """`form` has a {} for each of the first arguments, and `...` for the rest of a call's."""
+        operands: list[Any] = []
+        texts = [self._text(x, operands) for x in args]
+        texts += [f"{key}={self._text(x, operands)}" for key, x in options.items()]
+        first = form.count("{}")
+        template = form.format(*texts).replace("...", ", ".join(texts[first:]))
+        varies = any(x.varies for x in operands if isinstance(x, Step))
+        return Step(template, tuple(operands), varies, _place())
+
+    def computed(self, step: Step, compute: Callable[[], Any]) -> Any:
+        """The step's value, or None if it cannot have one."""
+        if any(isinstance(x, Step) and x.shape is None for x in step.operands):
+            return None
+        try:
+            return compute()
+        except (ValueError, IndexError) as error:
+            if str(error) != str(self.failure):
+                raise
+            return None
+
+    def wrapped(self, step: Step, value: Any) -> Any:
+        if isinstance(value, tuple) and all(isinstance(part, NUMERIC) for part in value):
+            whole = self.add(step, 0)
+            whole.value = None
+            parts = (Step(f"{{0}}[{i}]", (whole,), step.varies) for i in range(len(value)))
+            return tuple(map(self.wrapped, parts, value))
+        if value is None or isinstance(value, NUMERIC):
+            return Traced(self, value, self.add(step, value))
+        if step.varies and not (step.place and step.place.watching):
+            raise self.stop(f"it makes a {type(value).__name__} of an array")
+        return value
+
+    def apply(self, form: str, function: Callable[..., Any], *args: Any, **options: Any) -> Any:
+        out = options.pop("out", None)
+        out = out[0] if type(out) is tuple else out
+        step = self.step(form, *args, **options)
+        if out is not None and type(out) is not Traced:
+            raise self.stop("it writes into an array that was made outside it")
+        options |= {} if out is None else {"out": out}
+        plain = {key: concrete(x) for key, x in options.items()}
+        answer = self.computed(step, lambda: [function(*concrete(args), **plain)])
+        if answer is None:
+            return self.wrapped(step, None)
+        for x in (out, *args):
+            if type(x) is Traced and isinstance(x.plain, np.ndarray):
+                if x.plain is answer[0] or (answer[0] is None and x is args[0]):
+                    self.update(
+                        x, step, changed=out is not None or len(args) > 1 or answer[0] is None
+                    )
+                    return None if answer[0] is None else x
+        return None if answer[0] is None else self.wrapped(step, answer[0])
+
+    def update(self, cell: "Traced", step: Step, changed: bool = True) -> None:
+        """An array has changed in place. No formula is known for other views of it."""
+        cell.step = self.add(step, cell.plain)
+        for other in self.cells if changed else ():
+            if other is not cell and np.may_share_memory(other.plain, cell.plain):
+                stale = Step(
+                    "changed({0})", (other.step,), other.step.varies or step.varies, step.place
+                )
+                other.step = self.add(stale, other.plain)
+
+
+class Traced(Stand):
+    """An array or a number, and the step that gave it its present value."""
+
+    def __init__(self, tracer: Tracer, plain: Any, step: Step) -> None:
+        vars(self).update(tracer=tracer, plain=plain, step=step, picked=None)
+        if isinstance(plain, np.ndarray):
+            tracer.cells.append(self)
+
+    tracer: Tracer
+    step: Step
+    picked: Any  # for x[key], the pair: `x[key] += 1` comes as three operations
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name not in vars(self):
+            raise self.tracer.stop(f"it sets the {name} of an array")
+        vars(self)[name] = value
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return type(self.plain)
+
+    def __getattr__(self, name: str) -> Any:
+        tracer = self.tracer
+        if name.startswith("_"):
+            raise AttributeError(name)
+        found = getattr(np.ndarray if self.plain is None else self.plain, name)
+        if callable(found):
+            call = lambda x, *args, **options: getattr(x, name)(*args, **options)  # noqa: E731
+            return lambda *args, **more: tracer.apply(
+                f"{{}}.{name}(...)", call, self, *args, **more
+            )
+        if name not in ("shape", "size", "ndim", "dtype"):
+            return tracer.apply(f"{{}}.{name}", operator.attrgetter(name), self)
+        if self.plain is None:
+            raise tracer.stop("it asks for the shape of an array that NumPy cannot compute")
+        if name == "shape":
+            return tuple(self.measured(f"{{}}.shape[{i}]", n) for i, n in enumerate(found))
+        return self.measured("{}.size", found) if name == "size" else found
+
+    def measured(self, form: str, size: int) -> Any:
+        step = self.tracer.step(form, self)
+        step.varies &= self.tracer.sizes_vary
+        return self.tracer.wrapped(step, size)
+
+    def _plain(self, cause: str) -> Any:
+        """The value leaves the trace, which is safe only if it is the same at every point."""
+        if self.step.varies and not ((place := _place()) and place.watching):
+            sized = isinstance(self.plain, int | range) and type(self.plain) is not bool
+            raise self.tracer.stop("it counts with a size" if sized else cause)
+        return self.plain
+
+    def _key(self, key: Any) -> list[Any]:
+        """The parts of an index. Fixed integers in it are labels, and where(mask) is the mask."""
+        parts = list(key) if type(key) is tuple else [key]
+        first = parts[0].step.operands[:1] if parts and type(parts[0]) is Traced else ()
+        if first and getattr(first[0], "template", "") in ("np.where({0})", "np.nonzero({0})"):
+            made = [(x.step.template, x.step.operands) for x in parts if type(x) is Traced]
+            if made == [(f"{{0}}[{i}]", first) for i in range(np.ndim(self.plain))] and len(
+                made
+            ) == len(parts):
+                return [Traced(self.tracer, None, first[0].operands[0])]
+        for axis, x in enumerate(parts[: np.ndim(self.plain)]):
+            step = x.step if type(x) is Traced else Step("", (), False)
+            if (
+                isinstance(x, np.ndarray | list)
+                and not step.varies
+                and "range(" not in step.template
+            ):
+                if (labels := np.array(concrete(x))).ndim == 1 and labels.dtype.kind in "iu":
+                    parts[axis] = self.tracer.given(labels, step.label)
+                    parts[axis].step.classes = self.plain.shape[axis]
+        return parts
+
+    def __getitem__(self, key: Any) -> Any:
+        step = self.tracer.step("{}[...]", self, *self._key(key))
+        part = self.tracer.wrapped(
+            step, self.tracer.computed(step, lambda: self.plain[concrete(key)])
+        )
+        if type(part) is Traced:
+            part.picked = self, key, self.step
+        return part
+
+    def __setitem__(self, key: Any, new: Any) -> None:
+        sign, operand, place = "", new, None
+        if type(new) is Traced and new.picked and new.picked[0] is self and new.picked[1] is key:
+            if new.picked[2] is self.step and new.step.updates and len(new.picked) == 5:
+                sign, operand = new.picked[3:]
+                place = new.step.place
+        parts = self._key(key)
+        step = self.tracer.step(
+            f"{{}}[{', '.join(['{}'] * len(parts))}] {sign}= {{}}", self, *parts, operand
+        )
+        step.updates, step.place = True, place or step.place
+        if not self.tracer.computed(
+            step, lambda: [self.plain.__setitem__(concrete(key), concrete(new))]
+        ):
+            self.plain = None
+        self.tracer.update(self, step)
+
+    def _in_place(self, name: str, other: Any) -> Any:
+        tracer, sign = self.tracer, SIGNS[name]
+        step = tracer.step(f"{{}} {sign}= {{}}", self, other)
+        step.updates = True
+        value = tracer.computed(
+            step, lambda: getattr(operator, f"i{name}")(self.plain, concrete(other))
+        )
+        picked = self.picked and (*self.picked, sign, other)
+        if isinstance(self.plain, np.ndarray) or self.plain is None:
+            self.plain, self.picked = value, picked
+            tracer.update(self, step)
+            return self
+        return tracer.wrapped(step, value)
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *args: Any, **options: Any) -> Any:
+        name = ufunc.__name__ + f".{method}" * (method != "__call__")
+        form = (
+            f"{{}} {UFUNCS[name]} {{}}"
+            if name in UFUNCS and len(options) == ("out" in options)
+            else f"np.{name}(...)"
+        )
+        return self.tracer.apply(form, getattr(ufunc, method), *args, **options)
+
+    def __array_function__(self, function: Any, _: Any, args: Any, options: Any) -> Any:
+        name = f"{function.__module__}.{function.__name__}".replace("numpy", "np", 1)
+        return self.tracer.apply(f"{name}(...)", function, *args, **options)
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
+        return np.array(self._plain("an array goes where it cannot be followed"), dtype)
+
+    def __bool__(self) -> bool:
+        return bool(self._plain("it branches on a value"))
+
+    def __iter__(self) -> Iterator[Any]:
+        yield from self._plain("it loops over an array")
+
+    def __len__(self) -> int:
+        return operator.index(self.measured("len({})", len(self.plain)))
+
+    def __copy__(self, *_: Any) -> Any:
+        return self.copy()
+
+    __deepcopy__ = __copy__
+
+    def __format__(self, spec: str) -> str:
+        return format(self.plain, spec)
+
+    def __repr__(self) -> str:
+        return repr(self.plain)
+
+
+def _define(name: str, method: Callable[..., Any]) -> None:
+    setattr(Traced, f"__{name}__", method)
+
+
+def _operation(name: str, form: str, order: int = 1) -> Callable[..., Any]:
+    function = getattr(operator, f"__{name}__")
+    return lambda *args: args[0].tracer.apply(form, function, *args[::order])
+
+
+for _name, _sign in (SIGNS | COMPARISONS).items():
+    _define(_name, _operation(_name, f"{{}} {_sign} {{}}"))
+for _name, _sign in SIGNS.items():
+    _define(f"r{_name}", _operation(_name, f"{{}} {_sign} {{}}", -1))
+    _define(f"i{_name}", lambda self, other, name=_name: self._in_place(name, other))
+for _name, _form in {"neg": "-{}", "pos": "+{}", "abs": "abs({})", "invert": "~{}"}.items():
+    _define(_name, _operation(_name, _form))
+for _kind in (int, float, hash, round, operator.index):
+    _define(
+        _kind.__name__,
+        lambda self, *more, kind=_kind: kind(
+            self._plain("it takes a value out as a plain number"), *more
+        ),
+    )
