@@ -1,6 +1,6 @@
 """What a check finds, as plain data, and its short report."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
@@ -108,9 +108,17 @@ class Result:
     def rows(self) -> list[tuple[str, str]]:
         return [*self.notes, *(self.counterexample.rows() if self.counterexample else [])]
 
+    def _reports(self) -> Iterator[str]:
+        """Parts that one edit mends are explained once."""
+        told = []
+        for part in self.parts.values():
+            same = part.edits and (part.file, part.edits) in told
+            yield str(part).split("\n")[0] + ", as above" if same else str(part)
+            told.append((part.file, part.edits))
+
     def __repr__(self) -> str:
         if self.parts:
-            return "\n".join(map(str, self.parts.values()))
+            return "\n".join(self._reports())
         place = f"{self.file}{f':{self.line}' * bool(self.line)}  " if self.file else ""
         lines = [f"{place}{self.subject} is {self.verdict}" + (self.reason and f": {self.reason}")]
         lines += ["", *("    " + line for line in self.quoted), ""] * bool(self.quoted)

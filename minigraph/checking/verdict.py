@@ -17,6 +17,7 @@ from .proof.prove import prove
 from .refute import NOWHERE, Trial
 from .shrink import counterexample
 
+UNDEFINED = "it is undefined where the true value exists"
 CLASH = "algebra proves it and numbers refute it, which is a bug in minigraph: please report it"
 
 
@@ -79,7 +80,7 @@ def judge(
     if found:
         example = counterexample(trial, found) if explain else None
         defined_there = example is None or np.isfinite(example.claimed).all()
-        reason = "" if defined_there else "it is undefined where the true value exists"
+        reason = "" if defined_there else UNDEFINED
         return Result("wrong", subject, reason, counterexample=example)
     if proved and obstacle != NOWHERE:
         return Result("proved", subject, "by exact algebra")

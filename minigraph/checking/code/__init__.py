@@ -1,6 +1,8 @@
-"""Verdicts on gradients that are code, run as it stands.
+"""Verdicts on gradients that are code, run as it stands. `examination` puts these together:
 
-`arguments` and `program` call the code. `differences` and `numbers` always reach a verdict, and
-`patterns` says what numbers show of a mistake. Where `tracer` can follow the code, `proving` adds a
-proof, and `transcript` and `locating` find a mistake's line and mend it.
+- `arguments`, `program` and `octave` call the code.
+- `differences` and `numbers` always reach a verdict, and `patterns` says what they show.
+- `steps`, `tracer` and `shadow` follow the code where they can. `transcript` writes that out as a
+  derivation, and `proving` reads it.
+- `explaining`, `locating` and `editing` find a mistake's line, and mend it.
 """

@@ -4,7 +4,6 @@ import os
 import re
 import shutil
 from collections.abc import Mapping, Sequence
-from functools import cache
 from importlib.util import find_spec
 from inspect import Parameter, Signature
 from keyword import iskeyword
@@ -22,7 +21,6 @@ class OctaveError(RuntimeError):
     """The user's function failed in Octave."""
 
 
-@cache
 def _session() -> Any:
     programs = (os.environ.get("OCTAVE_EXECUTABLE", "octave"), "octave-cli")
     if not any(map(shutil.which, programs)):

@@ -21,9 +21,9 @@ def spelled(c: float, error: float, known: Mapping[str, float]) -> str:
     """The number, and the simplest product of known quantities that gives it."""
     bases = [(name, n) for name, n in {"ln 2": log(2), **known}.items() if n > 0 and n != 1]
     for count in range(3):
-        for plain, *chosen in product([1, 2, 0.5, 4, 0.25], combinations(bases[:12], count)):
+        for chosen, plain in product(combinations(bases[:12], count), [1, 2, 0.5][: 5 - 2 * count]):
             for signs in product((1, -1), repeat=count):
-                powers = list(zip(chosen[0], signs, strict=True))
+                powers = list(zip(chosen, signs, strict=True))
                 value = plain * prod(n**sign for (_, n), sign in powers)
                 if abs(value - abs(c)) <= error < 1e-3 * abs(c):
                     top, bottom = (
@@ -32,7 +32,7 @@ def spelled(c: float, error: float, known: Mapping[str, float]) -> str:
                         for side in (1, -1)
                     )
                     under = f"({' * '.join(bottom)})" if bottom[1:] else "".join(bottom)
-                    text = "-" * (c < 0) + (" * ".join(top) or "1") + (under and f"/{under}")
+                    text = "-" * bool(c < 0) + (" * ".join(top) or "1") + (under and f"/{under}")
                     return f"{text} = {c:.5g}" if count else text
     return f"{c:.5g}"
 
@@ -84,9 +84,11 @@ class Patterns:
                 return finding("missing-term", f"{what} is missing", f"{text}, as in weight decay")
             return finding("extra-term", f"it has {what} too many", f"{text}, as in weight decay")
         if found := fit(0, g, probe.x):
-            text = f"the true gradient is a * this one + c * {name}"
-            text += f", for a = {found[0][1]} and c = {found[1][1]}"
-            return finding("factor-on-one-term", "a wrong constant on one term", text)
+            (a, factor), (c, text) = found
+            decay = spelled(c / (1 - a), 1e-6 * abs(c / (1 - a)), self.known)
+            text = f"the true gradient is this one times {factor}, apart from a term c * {name}"
+            headline = f"off by a factor of {factor.split(' =')[0]}, apart from its weight decay"
+            return finding("factor-on-one-term", headline, f"{text} in both, for c = {decay}")
         return None
 
     def _mask(self, axis: int, indices: Any) -> Array:
@@ -159,7 +161,7 @@ class Patterns:
         if len(indices) <= MOST_WRITTEN:
             step = probe.step / 10
             ends = probe.losses([t * step * unit(i) for i in indices for t in (1, -1)])
-            true = ((ends[::2] - ends[1::2]) / (2 * step)).reshape(self.shape)
+            true: Array = ((ends[::2] - ends[1::2]) / (2 * step)).reshape(self.shape)
         else:
             undefined = np.flatnonzero(~np.isfinite(claimed))
             indices = undefined[:1] if undefined.size else indices

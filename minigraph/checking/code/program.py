@@ -18,7 +18,7 @@ from ...engine.shapes import Array, describe, to_float
 from ...result import listed
 from .arguments import Arguments, Leaf, Setting, fresh
 from .octave import OctaveFunction
-from .tracer import concrete
+from .steps import concrete
 
 Function = Callable[..., Any]
 SPELLINGS = ("{}", "d{}", "d_{}", "grad{}", "grad_{}", "{}grad", "{}_grad")  # of a gradient's key

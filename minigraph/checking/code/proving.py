@@ -8,24 +8,24 @@ from typing import Any
 
 import numpy as np
 
-from ...engine import ops
-from ...engine.graph import Expr, substitute, walk
+from ...engine.graph import Expr, walk
 from ...engine.interpreter import evaluate
 from ...engine.shapes import Array
 from ...reading.derivation import read_as
 from ...reading.sheet import Claim, Sheet
 from ...reading.syntax import BadInput, Source
+from ...result import Result
 from ..points import Point
 from ..refute import Trial
-from ..verdict import judge
+from ..verdict import judged
 from .arguments import Path, Setting, fresh
 from .program import Outputs, Program
 from .shadow import Shadow
-from .tracer import Step, Stop, Traced, Tracer
-from .transcript import Transcript, span_of
+from .steps import Step
+from .tracer import Stop, Traced, Tracer
+from .transcript import Transcript
 
 MOST_READINGS = 40  # of one transcript, each with one more fixed step taken as an input
-SMALL = 1e-5  # a guard such as the 1e-8 in log(p + 1e-8) is no larger
 
 
 @dataclass
@@ -37,6 +37,10 @@ class Reading:
     claims: dict[str, Claim] = field(default_factory=dict)
     stops: dict[str, str] = field(default_factory=dict)
 
+    def judged(self, name: str) -> Result:
+        assert self.sheet
+        return judged(self.sheet, self.claims[name], explain=False)
+
 
 def _stop_at(step: Step | None) -> str:
     if step is None or step.place is None:
@@ -44,8 +48,7 @@ def _stop_at(step: Step | None) -> str:
     place, what = step.place, step.template.format(*["x"] * len(step.operands))
     if step.template.startswith("changed"):
         return f"{place}: it changes an array through another view of it"
-    if place.node:
-        what = " ".join(place.file.text[slice(*span_of(place.node, place.file.text))].split())
+    what = place.typed(place.node) if place.node else what
     return f"{place}: minigraph has no matrix formula for {what[:60]}"
 
 
@@ -116,6 +119,7 @@ class Trace:
                 break
             moved = [self.inputs[self.arguments.paths[name]] for name in left]
             roots = [self.loss, *moved, *(self.gradients[name] for name in left)]
+            roots += self.tracer.measured  # only a formula shows that no value decides a size
             written = Transcript(self.tracer.steps, roots, self._declared(), opaque, general)
             written.say(f"F = {written.names[self.loss]}")
             for name, x in zip(left, moved, strict=True):
@@ -129,7 +133,8 @@ class Trace:
                 opaque.add(step)
             else:
                 needing = [x for x in left if _needs(self.gradients[x], step)]
-                stops |= dict.fromkeys(left if _needs(self.loss, step) else needing, _stop_at(step))
+                everyone = not needing or _needs(self.loss, step)
+                stops |= dict.fromkeys(left if everyone else needing, _stop_at(step))
         return Reading(None, stops=stops)  # type: ignore[arg-type]
 
     def point(self, reading: Reading, setting: Setting, upstream: Sequence[Array]) -> Point:
@@ -199,17 +204,3 @@ class Trace:
             not claim.symmetric
             and trial.compare(self.point(reading, setting, real.upstream)) == "different"
         )
-
-
-def guards(claim: Claim) -> list[float]:
-    """The small constants of the loss, if the claim would be right without them."""
-    assert claim.objective is not None
-    numbers = [
-        (x, c) for x in walk([claim.objective]) if x.op is ops.NUMBER and (c := ops.literal(x))
-    ]
-    swaps = {x: ops.NUMBER(value=round(c, 0)) for x, c in numbers if 0 < abs(c - round(c)) <= SMALL}
-    if not swaps or not isinstance(claim.written.value, Expr):
-        return []
-    true, claimed, objective = substitute([claim.true, claim.written.value, claim.objective], swaps)
-    holds = judge(true, claimed, [objective], symmetric=claim.symmetric, explain=False)
-    return sorted({float(abs(c - round(c))) for x, c in numbers if x in swaps}) if holds else []

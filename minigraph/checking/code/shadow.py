@@ -14,7 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from .tracer import Stand, Traced, Tracer
+from .steps import Stand
+from .tracer import Traced, Tracer
 
 LIBRARIES = {"numpy": "np", "scipy": "scipy", "math": "math"}
 BUILTINS = ("len", "range", "float", "int", "list")

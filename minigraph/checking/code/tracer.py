@@ -1,16 +1,13 @@
-"""Arrays that compute as usual, and record each step with the place in the code that took it."""
+"""Arrays that compute as usual, and record each step."""
 
-import ast
 import operator
-import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
-from types import CodeType
 from typing import Any
 
 import numpy as np
-from executing import Source
+
+from .steps import Cell, Step, concrete, here
 
 MOST_STEPS = 1500
 NUMERIC = (np.ndarray, np.number, np.bool_, int, float, range)
@@ -18,89 +15,10 @@ SIGNS = {"add": "+", "sub": "-", "mul": "*", "truediv": "/", "matmul": "@", "pow
 SIGNS |= {"floordiv": "//", "mod": "%", "and": "&", "or": "|", "xor": "^"}
 COMPARISONS = {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}
 UFUNCS = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/", "matmul": "@"}
-HERE = Path(__file__).parent
-
-
-@dataclass(frozen=True)
-class Place:
-    code: CodeType
-    line: int
-    file: Source
-    node: Any  # the expression or statement, if the source is at hand
-    watching: bool  # is it in a statement that only asserts, raises or prints?
-    names: "Mapping[Step, str]"  # how the code could refer to earlier steps here
-
-    def __str__(self) -> str:
-        return f"{Path(self.code.co_filename).name}:{self.line}"
-
-
-@dataclass(eq=False, repr=False)
-class Step:
-    """`template` is Python, with {0}, {1}, ... for the operands. An input has none."""
-
-    template: str
-    operands: "tuple[Any, ...]"
-    varies: bool  # is it other than fixed, over all the points that a verdict speaks of?
-    place: Place | None = None
-    value: Any = None  # kept if it does not vary
-    shape: tuple[int, ...] | None = None  # None if NumPy refused the step or one before it
-    label: str = ""
-    count: int | None = None  # the value of a plain integer, which may be a size
-    classes: int = 0  # of integers that serve as labels
-    updates: bool = False  # the template is a statement that changes {0}
 
 
 class Stop(BaseException):
     """The trace cannot go on. It is no Exception, so that the code's own handlers pass it."""
-
-
-def _is_watching(statement: ast.AST) -> bool:
-    match statement:
-        case ast.Assert() | ast.Raise() | ast.Expr(ast.Call(ast.Name("print"))):
-            return True
-        case ast.If(_, body, orelse):
-            return all(map(_is_watching, body + orelse))
-    return False
-
-
-def _names(scope: Mapping[Any, Any], spelled: str = "{}", depth: int = 0) -> dict[Step, str]:
-    names: dict[Step, str] = {}
-    for key, x in scope.items() if depth < 3 and len(scope) < 200 else ():
-        name = spelled.format(key).replace("{", "{{").replace("}", "}}")
-        if type(x) is dict:
-            names |= _names(x, name + "[{!r}]", depth + 1)
-        elif key == "self" and not depth:
-            names |= _names(getattr(x, "__dict__", {}), "self.{}", 1)
-    return names | {x.step: spelled.format(k) for k, x in scope.items() if type(x) is Traced}
-
-
-def _place() -> Place | None:
-    """The innermost line of the user's code that is running."""
-    frame: Any = sys._getframe()
-    while (file := Path(frame.f_code.co_filename)).parent == HERE or "numpy" in file.parts:
-        if file == HERE / "program.py":
-            return None
-        frame = frame.f_back
-    now = Source.executing(frame)
-    watching = bool(now.statements) and all(map(_is_watching, now.statements))
-    return Place(
-        frame.f_code, frame.f_lineno, now.source, now.node, watching, _names(frame.f_locals)
-    )
-
-
-def concrete(x: Any) -> Any:
-    """x with plain values for all that is traced in it."""
-    if type(x) in (tuple, list):
-        return type(x)(map(concrete, x))
-    if type(x) is slice:
-        return slice(*concrete((x.start, x.stop, x.step)))
-    return x.plain if isinstance(x, Stand) else x
-
-
-class Stand:
-    """Something that the code is given in place of `plain`."""
-
-    plain: Any
 
 
 @dataclass
@@ -111,10 +29,11 @@ class Tracer:
     failure: Exception | None = None
     steps: list[Step] = field(default_factory=list)
     cells: "list[Traced]" = field(default_factory=list)
+    measured: dict[Step, None] = field(default_factory=dict)  # arrays whose sizes were asked for
     stopped: str = ""
 
     def stop(self, cause: str) -> Stop:
-        self.stopped = self.stopped or f"{_place() or 'the code'}: {cause}"
+        self.stopped = self.stopped or f"{here() or 'the code'}: {cause}"
         return Stop()
 
     def add(self, step: Step, value: Any) -> Step:
@@ -154,7 +73,7 @@ class Tracer:
         first = form.count("{}")
         template = form.format(*texts).replace("...", ", ".join(texts[first:]))
         varies = any(x.varies for x in operands if isinstance(x, Step))
-        return Step(template, tuple(operands), varies, _place())
+        return Step(template, tuple(operands), varies, here())
 
     def computed(self, step: Step, compute: Callable[[], Any]) -> Any:
         """The step's value, or None if it cannot have one."""
@@ -176,7 +95,7 @@ class Tracer:
         if value is None or isinstance(value, NUMERIC):
             return Traced(self, value, self.add(step, value))
         if step.varies and not (step.place and step.place.watching):
-            raise self.stop(f"it makes a {type(value).__name__} of an array")
+            raise self.stop(f"it turns an array into a {type(value).__name__} object")
         return value
 
     def apply(self, form: str, function: Callable[..., Any], *args: Any, **options: Any) -> Any:
@@ -210,8 +129,8 @@ class Tracer:
                 other.step = self.add(stale, other.plain)
 
 
-class Traced(Stand):
-    """An array or a number, and the step that gave it its present value."""
+class Traced(Cell):
+    """It passes for its plain value, even with `isinstance`."""
 
     def __init__(self, tracer: Tracer, plain: Any, step: Step) -> None:
         vars(self).update(tracer=tracer, plain=plain, step=step, picked=None)
@@ -219,7 +138,6 @@ class Traced(Stand):
             tracer.cells.append(self)
 
     tracer: Tracer
-    step: Step
     picked: Any  # for x[key], the pair: `x[key] += 1` comes as three operations
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -251,12 +169,14 @@ class Traced(Stand):
 
     def measured(self, form: str, size: int) -> Any:
         step = self.tracer.step(form, self)
+        if step.varies and not (step.place and step.place.watching):
+            self.tracer.measured[self.step] = None
         step.varies &= self.tracer.sizes_vary
         return self.tracer.wrapped(step, size)
 
     def _plain(self, cause: str) -> Any:
         """The value leaves the trace, which is safe only if it is the same at every point."""
-        if self.step.varies and not ((place := _place()) and place.watching):
+        if self.step.varies and not ((place := here()) and place.watching):
             sized = isinstance(self.plain, int | range) and type(self.plain) is not bool
             raise self.tracer.stop("it counts with a size" if sized else cause)
         return self.plain

@@ -13,9 +13,9 @@ import numpy as np
 
 from ...engine.shapes import DOMAINS, Array
 from ...reading.syntax import Span
-from .tracer import Step
+from .steps import Place, Step
 
-NAME = re.compile(r"\bt\d+_\w*")
+NAME = re.compile(r"\b(t\d+_)\w*")
 _SKIPPED = re.compile(r"#.*|\\\n|\s")
 Holes = list[tuple[ast.expr, Any]]  # a part of the source, and the operand that it gave
 
@@ -31,14 +31,10 @@ class Line:
     origins: list[Span] = field(default_factory=list)
     spelled: dict[str, str] = field(default_factory=dict)  # the user's text for each name in it
 
-
-def span_of(node: Any, text: str) -> Span:
-    lines = text.split("\n")
-    start, end = (
-        sum(map(len, lines[: row - 1])) + row - 1 + len(lines[row - 1].encode()[:column].decode())
-        for row, column in ((node.lineno, node.col_offset), (node.end_lineno, node.end_col_offset))
-    )
-    return start, end
+    @property
+    def place(self) -> Place:
+        assert self.step.place
+        return self.step.place
 
 
 def _unified(pattern: Any, node: Any, holes: dict[int, ast.expr]) -> bool:
@@ -71,25 +67,22 @@ def aligned(step: Step) -> tuple[Any, Holes] | None:
 
 
 def _is_literal(node: ast.expr) -> bool:
-    return all(x.id == "np" for x in ast.walk(node) if isinstance(x, ast.Name)) and not any(
-        isinstance(x, ast.Call | ast.FloorDiv | ast.Mod) for x in ast.walk(node)
-    )
+    """Can the reader take the text as it stands?"""
+    names = {x.id for x in ast.walk(node) if isinstance(x, ast.Name)}
+    unread = any(isinstance(x, ast.Call | ast.FloorDiv | ast.Mod) for x in ast.walk(node))
+    return names <= {"np", "float", "int", "bool"} and not unread
 
 
 def _literal(x: Any) -> str:
     if isinstance(x, type | np.dtype):
-        return np.dtype(x).name
-    return (
-        f"({np.asarray(x).item()!r})"
-        if isinstance(x, int | float | np.generic | str) or x is None
-        else "unknown"
-    )
+        return f"np.{np.dtype(x).name}"
+    plain = x is None or isinstance(x, int | float | np.generic | str)
+    return f"({np.asarray(x).item()!r})" if plain else "unknown"
 
 
 class Transcript:
-    """`declared` has the declaration of each input that comes with one, and `sizes` the names of
-    sizes by their values. Other sizes and the fixed scalars get names only if it is `general`.
-    The `opaque` steps are taken as inputs."""
+    """`declared` has the sizes and the domain of each input that comes with them. Other sizes, and
+    the fixed scalars, get names only if it is `general`. The `opaque` steps count as inputs."""
 
     def __init__(
         self,
@@ -193,15 +186,17 @@ class Transcript:
 
     def _quote(self, step: Step, line: Line, spans: list[tuple[Span, Step]]) -> None:
         """Add the step's source to the line, with a name for each operand that is not in it."""
-        (node, holes), file = self.sources[step], step.place.file.text  # type: ignore[misc, union-attr]
-        begun, (at, end) = len(line.text), span_of(node, file)
+        source, place = self.sources[step], step.place
+        assert source and place
+        (node, holes), file, begun = source, place.file.text, len(line.text)
+        at, end = place.span(node)
 
         def copy(start: int, stop: int) -> None:
             line.text += _SKIPPED.sub(lambda blank: " " * len(blank[0]), file[start:stop])
             line.origins += [(i, i + 1) for i in range(start, stop)]
 
         for i, (hole, x) in enumerate(holes):
-            span = span_of(hole, file)
+            span = place.span(hole)
             copy(at, span[0])
             at = span[1]
             if isinstance(x, Step) and self._is_inside(hole, x) and not (step.updates and not i):
@@ -209,7 +204,7 @@ class Transcript:
             elif not isinstance(x, Step) and _is_literal(hole):
                 copy(*span)
             else:
-                typed = " ".join(file[slice(*span)].split())
+                typed = place.typed(hole)
                 name = (
                     self.names[step if step.updates and not i else x]
                     if isinstance(x, Step)

@@ -81,7 +81,7 @@ def _merit(sheet: Sheet, index: int, library: Library) -> tuple[int, int]:
 
     sizes = [n for node in library.deltas for n in node.dims]
     scales = list({1, *(samples.points[0].sizes.get(n, n) for n in sizes)})
-    values = [b.value for b in helpers(sheet, sheet.claims[index]) if isinstance(b.value, Expr)]
+    values = [b.value for b in helpers(sheet, sheet.claims[index]) if type(b.value) is Expr]
     true = {
         library.direction(samples.stack(x))
         for x in values

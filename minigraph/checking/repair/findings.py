@@ -100,10 +100,20 @@ def _kind(
         return "extra-term", "a term too many"
     if action == "drop" and is_product(part):
         return "extra-chain-factor", "a factor too many"
+    if _appended(move):
+        return MEANS["add"]
     if action == "replace" and part.size > 3:
         if _names(part.phrase.text) == _names(move.phrase(part).text):
             return "misplaced-factor", "factors in the wrong places"
     return MEANS.get(action, ("wrong-function", "a wrong function"))
+
+
+def _appended(move: Move) -> str:
+    """The terms that a replacement puts after the old text, if it does no more."""
+    part = move.site[0]
+    kept, _, rest = move.phrase(part).text.partition(part.phrase.text)
+    added = move.edit.action == "replace" and not kept and rest.startswith((" + ", " - "))
+    return rest[1:].removeprefix("+ ") if added else ""
 
 
 def _names(text: str) -> set[str]:
@@ -128,6 +138,8 @@ def _advice(move: Move, dropped: bool) -> str:
         return "should not be there"
     if edit.action == "rebuild":
         return "is right, but not what is done with it"
+    if terms := _appended(move):
+        return f"lacks the term {terms}"
     if move.item and edit.action != "replace":
         divisor = "/" in edit.template or "frac" in edit.template
         role = "term" if edit.action == "add" else "divisor" if divisor else "factor"

@@ -42,7 +42,9 @@ def hidden(draft: Draft) -> str:
         elif words := [word for word, form in FORMS.items() if holds(same, {x.name: form})]:
             cases.append(f"{name} is {' or '.join(words)}")
     # A gradient with one entry hides nearly anything. A batch of one is the case worth telling.
+    classes = {x.dims[-1] for x in space.variables if x.params["domain"] == "onehot-rows"}
     batches = [size for size in space.free if size not in task.true.dims or not draft.faults]
+    batches = [size for size in batches if size not in classes]
     cases += [
         f"{size} = 1" for size in batches[:MOST_SIZES] if holds({size: 1}) and _matters(draft, size)
     ]

@@ -22,6 +22,7 @@ from ...reading.syntax import BadInput, Node, Span
 
 COMPARISONS = ("<", "<=", ">", ">=", "==", "!=", "~=")
 PRODUCTS = ("*", "/", "@", ".*", "./", "\\", ".\\", " ", "·", "×", "⊙", "⊘")
+COMPOUND = (ops.ADD, ops.SUB, ops.MATMUL, ops.SQUEEZE)  # worth calling by a name that it has
 HOLES = "бвгджзиклмнп"  # letters that stand for #1, #2, ... while a template is parsed
 TIGHT = "\u200b"  # where two factors touched
 # How tightly a formula holds together. It needs brackets in a place that asks for more.
@@ -201,12 +202,12 @@ class Wording:
                 spelled[value.name] = name
                 known += [value] * (value.op is ops.NAMED)
         new: dict[Expr, Expr] = {}
+        bodies = {step.args[0]: step for step in known if step.args[0].op in COMPOUND}
         for node in walk([x], lambda node: () if node in known else node.args):
             args = [] if node in known else [new[arg] for arg in node.args]
-            new[node] = (
-                args[0] if args and node.name else node.op(*args, **node.params) if args else node
-            )
-        used = [step for step in known if step in new]
+            own = args[0] if args and node.name else node.op(*args, **node.params) if args else node
+            new[node] = own if node is x else bodies.get(own, own)
+        used = [step for step in known if step in new.values()]
         return write(
             [new[x] * 1],
             self.style,

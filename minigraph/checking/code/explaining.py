@@ -1,0 +1,111 @@
+"""The report on code whose gradient is wrong: what numbers show, and then what its trace does."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from ...engine import ops
+from ...engine.graph import Expr, substitute, walk
+from ...reading.sheet import Claim
+from ...reading.syntax import BadInput
+from ...result import Mistake, Result, listed
+from ..repair.diagnose import UNKNOWN, Mending
+from ..repair.task import OutOfReach
+from ..verdict import UNDEFINED, judge
+from .arguments import spread
+from .differences import Probe
+from .editing import Code
+from .locating import located
+from .numbers import Evidence, Point
+from .patterns import Patterns
+from .proving import Reading
+
+GUARDING = (ops.ADD, ops.SUB, ops.MAXIMUM, ops.MINIMUM)
+SMALL = 1e-5  # a guard such as the 1e-8 in log(p + 1e-8) is no larger
+
+
+def by_numbers(result: Result, evidence: Evidence, given: Point | None) -> Result:
+    probe = evidence.failure
+    assert probe
+    patterns = Patterns(probe, _known(probe))
+    example = patterns.counterexample()
+    if evidence.true is not None:
+        example = replace(example, claimed=probe.claimed, true=evidence.true, entry=None)
+    reason, mistake, notes = "", UNKNOWN, []
+    if not np.isfinite(probe.claimed).all():
+        reason = UNDEFINED
+    elif found := next(patterns.findings(), None):
+        reason, mistake = found
+        notes.append(("numbers", mistake.text))
+    if given and given[0] is not probe.setting:
+        there, name = Probe(probe.program, probe.block, *given), probe.block.argument
+        if there.compare(there.direction(patterns.rng)) != "different":
+            size = f"{name} has entries of about {spread(probe.setting.values[name]):.1g}"
+            notes.append(("hidden", f"a test at the given point passes. It fails where {size}"))
+    notes += result.notes
+    return Result("wrong", result.subject, reason, [mistake], None, example, notes=notes)
+
+
+def _known(probe: Probe) -> dict[str, float]:
+    """The numbers that a wrong constant may be made of."""
+    arguments, in_octave = probe.program.arguments, probe.program.in_octave
+    values = {str(path[-1]): x for path, x in arguments.leaves.items()} | {**probe.setting.values}
+    shapes = {
+        k: () if isinstance(x, int | float) else getattr(x, "shape", None)
+        for k, x in values.items()
+    }
+    known = {name: float(values[name]) for name in values if shapes[name] == ()}
+    known |= probe.setting.sizes
+    form = "size({}, {})" if in_octave else "{}.shape[{}]"
+    shapes |= {f"dout{i or ''}": x.shape for i, x in enumerate(probe.outputs.upstream)}
+    for name in sorted(shapes, key=lambda name: name in arguments.wrt):
+        for axis, n in enumerate(shapes[name] or (), in_octave):
+            known |= {} if n in known.values() else {form.format(name, axis): n}
+    return known
+
+
+def _guards(claim: Claim) -> list[float]:
+    """The small constants of the loss, if the claim would be right without them."""
+    assert claim.objective is not None
+    added = [x for node in walk([claim.objective]) if node.op in GUARDING for x in node.args]
+    bare = walk(added, lambda x: x.args if x.op in (ops.SPREAD, ops.NAMED) else ())
+    numbers = {x: x.params["value"] for x in bare if x.op is ops.NUMBER}
+    small = {x: abs(c - round(c)) for x, c in numbers.items() if 0 < abs(c - round(c)) <= SMALL}
+    if not small or not isinstance(claim.written.value, Expr):
+        return []
+    swaps = {x: ops.NUMBER(value=round(numbers[x], 0)) for x in small}
+    true, claimed, loss = substitute([claim.true, claim.written.value, claim.objective], swaps)
+    right = judge(true, claimed, [loss], symmetric=claim.symmetric, explain=False)
+    return sorted(set(map(float, small.values()))) if right else []
+
+
+def by_trace(
+    result: Result,
+    readings: Iterable[Reading],
+    name: str,
+    mendings: dict[bool, Mending],
+    recheck: Callable[[], str | None],
+) -> Result:
+    """The first report that has a repair, or else the first that names anything."""
+    reports = []
+    for reading in readings:
+        mending = mendings.setdefault(reading.transcript.general, Mending())
+        if small := _guards(reading.claims[name]):
+            numbers = listed(f"{c:g}" for c in small)
+            text = f"It would be right if the loss did not have the small constant {numbers}."
+            reason, mistakes = (
+                f"it leaves out the loss's {numbers}",
+                [Mistake("small-constant", text)],
+            )
+            return replace(
+                result, reason=reason, mistakes=mistakes, notes=[("why", text), *result.notes]
+            )
+        plain = replace(result, reason="") if result.counterexample else result
+        with suppress(OutOfReach, BadInput), np.errstate(all="ignore"):
+            report = located(plain, reading, name, Code(reading.transcript, recheck), mending)
+            reports.append(replace(report, reason=report.reason or result.reason))
+            if report.edits:
+                return reports[-1]
+    return reports[0] if reports else result
