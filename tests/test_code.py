@@ -99,6 +99,13 @@ def test_large_objectives_and_weights(wrap, offset, scale):
     )
 
 
+@pytest.mark.parametrize("scale", [1e-200, 1e200])
+def test_losses_whose_squares_are_out_of_range(scale):
+    f, at = untraced(lambda x: scale * np.tanh(x).sum()), {"x": x0}
+    assert mg.check_function(f, lambda x: scale / np.cosh(x) ** 2, wrt="x", at=at)
+    assert mg.check_function(f, lambda x: scale / np.cosh(x), wrt="x", at=at).verdict == "wrong"
+
+
 def test_the_number_of_calls_does_not_grow_with_the_parameters():
     calls = []
     f, df = (
@@ -356,6 +363,7 @@ def test_a_size_written_as_a_number_holds_only_there():
 def test_code_that_only_watches_its_values_is_proved():
     def f(x):
         assert isinstance(x, np.ndarray) and x.shape == (x.size,) and np.isfinite(x).all()
+        assert x.dtype == float
         loss = float(np.sum(np.maximum(x, 0) ** 2) / np.log(2))
         if loss < 0:
             raise ValueError(f"{loss:.2f}")
@@ -399,6 +407,30 @@ def test_a_line_that_runs_twice_is_mended_for_both_runs_or_not_at_all():
     assert result.verdict == "wrong" and back(1 + x0[:4], W0) @ x0 == 2 * W0.T @ (1 + x0[:4]) @ x0
     for line, text in result.edits:
         assert line != back.__code__.co_firstlineno + 1 or text.strip() == "return W.T @ d"
+
+
+def test_one_repair_is_tried_on_the_gradients_further_back():
+    def back(d, a):
+        return d * (1 - a)
+
+    def f(x, A, B):
+        h = np.tanh(A @ x)
+        out = np.tanh(B @ h)
+        d = back(out, out)
+        return np.sum(out**2) / 2, np.outer(d, h), np.outer(back(B.T @ d, h), x)
+
+    result = mg.check_function(f, wrt=["B", "A"], shapes={"x": "n", "A": "k x n", "B": "m x k"})
+    assert [part.repair for part in result.parts.values()] == ["return d * (1 - a**2)"] * 2
+    assert str(result).count("mended") == 1
+
+
+def test_a_matrix_that_is_meant_to_be_symmetric():
+    def f(S):
+        return 2 * np.log(np.diag(np.linalg.cholesky(S))).sum(), np.linalg.inv(S)
+
+    at = {"S": X0 @ X0.T}
+    assert '"S": "n x n symmetric"' in str(mg.check_function(f, wrt="S", at=at))
+    assert mg.check_function(f, wrt="S", at=at, shapes={"S": "n x n symmetric"})
 
 
 def test_a_repair_keeps_the_rest_of_a_statement_that_spans_lines():

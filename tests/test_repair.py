@@ -293,10 +293,13 @@ def backward_passes():
         head = [f"notation: {notation}", *map(str.strip, forward.splitlines())]
         rows = [line.strip().split(" | ") for line in backward.splitlines()]
         for i, (_, *mistakes) in enumerate(rows):
-            for mistake in mistakes:
+            for j, mistake in enumerate(mistakes):
                 body = [mistake if k == i else row[0] for k, row in enumerate(rows)]
                 text = "\n".join([*head, *body, lines(claims)])
-                yield pytest.param(text, len(head) + i + 1, id=f"{notation}: {mistake}")
+                marks = [pytest.mark.slow] * (j != i % len(mistakes))
+                yield pytest.param(
+                    text, len(head) + i + 1, id=f"{notation}: {mistake}", marks=marks
+                )
 
 
 @pytest.mark.parametrize(("text", "line"), list(backward_passes()))

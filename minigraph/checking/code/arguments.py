@@ -4,7 +4,7 @@ import copy
 import random
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from math import prod
+from math import prod, sqrt
 from typing import Any
 
 import numpy as np
@@ -52,9 +52,15 @@ def fresh(_: Path, x: Any) -> Any:
     return copy.deepcopy(x) if isinstance(x, GENERATORS) else x
 
 
+def length(x: Array) -> float:
+    """The norm, even where the squares would leave the range of floats."""
+    top = float(np.abs(x).max())
+    return top and top * float(np.linalg.norm(x / top))
+
+
 def spread(x: Array) -> float:
     """The size of a typical entry."""
-    return float(np.sqrt(np.mean(np.square(x)))) or 1.0
+    return length(x) / sqrt(x.size) or 1.0
 
 
 class Arguments:
@@ -94,7 +100,8 @@ class Arguments:
         self.sizes = self._measured()
         self.space = Space(list(self.variables.values()))
         self.free = [size for size in self.space.free if size not in self.sizes]
-        self.fixed = [name for name in at if name not in self.paths and name != "self"]
+        moved = {path[0] for path in self.paths.values()}
+        self.fixed = [name for name in at if name not in moved and name != "self"]
 
     def _found(self, name: str) -> list[Path]:
         found = [path for path in self.leaves if path[-1] == name]

@@ -99,6 +99,4 @@ def _blocks(program: Program, shapes: Mapping[str, Any] | None) -> list[Block]:
 
 def _checked(program: Program, blocks: list[Block]) -> Result:
     with program.quiet():
-        examination = Examination(program)
-        parts = {block.name: examination.result(block) for block in blocks}
-    return combined(parts)
+        return combined(Examination(program).results(blocks))

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from ...engine.shapes import SYMMETRIC, Array
-from .arguments import Setting, spread
+from .arguments import Setting, length, spread
 from .program import Outputs, Program
 
 OFFSETS = np.array([0, -1, -0.77, -0.46, -0.21, 0.17, 0.52, 0.73, 0.97])  # uneven, against aliasing
@@ -80,11 +80,11 @@ class Probe:
         if not np.isfinite(rises).all():
             return Slope(0, np.inf)
         fit = _FIT @ rises
-        noise = np.linalg.norm(rises - _POWERS @ fit) / 2 + 1e-16 * abs(loss)
+        noise = length(rises - _POWERS @ fit) / 2 + 1e-16 * abs(loss) + 1e-300
         # Where the loss moves in a few jumps, they are its rounding error.
         noise += np.ptp(rises) * (len(set(rises)) < 6)
-        own = 30 * self.program.precision * np.linalg.norm(self.claimed * v)  # in the claim
-        error = 5 * noise * np.linalg.norm(_FIT[1]) / step + own + 1e-11 * abs(fit[1]) / step
+        own = 30 * self.program.precision * length(self.claimed * v)  # in the claim
+        error = 5 * noise * length(_FIT[1]) / step + own + 1e-11 * abs(fit[1]) / step
         return Slope(fit[1] / step, float(error), not rises.any())
 
     def refined(self, v: Array) -> Slope:
@@ -115,7 +115,7 @@ class Probe:
 
     def size(self, v: Array, slope: Slope) -> float:
         """What the slope would typically be along such a direction."""
-        return max(float(np.linalg.norm(self.claimed * v)), abs(slope.value))
+        return max(length(self.claimed * v), abs(slope.value))
 
     def compare(self, v: Array, slope: Slope | None = None) -> Outcome:
         slope = slope or self.refined(v)

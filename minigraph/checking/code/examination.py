@@ -16,18 +16,22 @@ from ..points import Space
 from ..verdict import CLASH, ill_shaped
 from .arguments import Setting
 from .differences import Block, Probe
-from .numbers import ENOUGH, Evidence, Numbers, Point, attempt, is_repeatable
+from .numbers import ENOUGH, FLAT, Evidence, Numbers, Point, attempt, is_repeatable
 from .program import Misuse, Program
 from .proving import Reading, Trace
 
 if TYPE_CHECKING:
-    from ..repair.diagnose import Mending
+    from .explaining import Explainer
 
 SHAPES = re.compile(r"shape|broadcast|dimension|aligned|nonconformant")
 UNSTEADY = (
     "two identical calls differ, though the states of random and np.random are restored for each:"
     " seed any other generator inside the function, or pass it as an argument"
 )
+
+
+def _stopped(cause: str) -> tuple[str, str]:
+    return "trace", f"stopped, so numbers alone decide. {cause}"
 
 
 class Examination:
@@ -37,21 +41,22 @@ class Examination:
         self.program, self.arguments = program, program.arguments
         self.points: list[Point] = []
         self.crash: tuple[Setting, Exception] | None = None
-        self.mendings: dict[bool, Mending] = {}
+        self.explainer: Explainer | None = None
         errors = []
-        for setting in self.arguments.settings(np.random.default_rng(0)):
+        for i, setting in enumerate(self.arguments.settings(np.random.default_rng(0))):
             try:
                 outputs = program.run(setting)
             except Exception as error:
                 if SHAPES.search(str(error)) and not isinstance(error, Misuse):
-                    self.crash = setting, error
-                    break
-                if self.arguments.start and not setting.seed:
+                    if not program.second or np.isfinite(program.losses([setting])[0]):
+                        self.crash = setting, error
+                        break
+                if self.arguments.start and not i:
                     raise
                 errors.append(error)
             else:
                 self.points += [(setting, outputs)] * bool(np.isfinite(outputs.loss))
-        if errors and not self.points:
+        if errors and not self.points and not self.crash:
             raise errors[0]
         self.steady = not self.points or is_repeatable(program, *self.points[0])
 
@@ -69,23 +74,33 @@ class Examination:
             for general in (True, False):
                 yield self.trace.trusted(general, name, self.points[:ENOUGH])
 
-    def result(self, block: Block) -> Result:
+    def results(self, blocks: list[Block]) -> dict[str, Result]:
+        """They are worked out in the order of the backward pass, where mistakes are passed on."""
+        done = self.trace.gradients if self.trace and not self.trace.tracer.stopped else {}
+        rank = {name: self.trace.tracer.steps.index(done[name]) for name in done if self.trace}
+        found = {x: self._result(x) for x in sorted(blocks, key=lambda x: rank.get(x.argument, 0))}
+        return {block.name: found[block] for block in blocks}
+
+    def _result(self, block: Block) -> Result:
         name, subject = block.argument, f"the gradient for {block.name}"
         if not self.steady:
             return Result("undecided", subject, UNSTEADY)
         if self.crash:
             return self._crashed(block, subject, *self.crash)
         if why := self._misshapen(name):
-            return self._located(ill_shaped(subject, why), block)
+            result, stops = ill_shaped(subject, why), [*self._readings(name)][1:]
+            notes = [*result.notes, *(_stopped(stop) for stop in stops if isinstance(stop, str))]
+            return self._located(replace(result, notes=notes), block)
         evidence = Numbers(self.program, block).evidence(self.points)
         notes = []
         for reading in self._readings(name):
             if isinstance(reading, str):
-                notes = [("trace", f"stopped, so numbers alone decide. {reading}")]
+                notes = [_stopped(reading)]
                 continue
             algebra = reading.judged(name)
             if algebra.verdict == "proved":
                 reason = f"by exact algebra, {self._sizes()}{self._given()}"
+                reason += "; the loss does not depend on it" * evidence.reason.startswith(FLAT)
                 return (
                     Result("undecided", subject, CLASH)
                     if evidence.failure
@@ -149,13 +164,14 @@ class Examination:
     def _located(self, result: Result, block: Block) -> Result:
         if block.shape:
             return result
-        from .explaining import by_trace
+        from .explaining import Explainer
 
         def recheck() -> str | None:
             return Examination(self.program)._holds(block)
 
         readings = (x for x in self._readings(block.argument) if isinstance(x, Reading))
-        return by_trace(result, readings, block.argument, self.mendings, recheck)
+        self.explainer = self.explainer or Explainer()
+        return self.explainer.by_trace(result, readings, block.argument, recheck)
 
     def _crashed(self, block: Block, subject: str, setting: Setting, error: Exception) -> Result:
         """Some shapes don't fit. That is a verdict only if the loss itself can be computed."""

@@ -51,7 +51,9 @@ def _in_source(found: Finding, code: Code, line: Line) -> Finding:
     return replace(found, spans=spans, advice=advice, marked=marked)
 
 
-def located(result: Result, reading: Reading, name: str, code: Code, mending: Mending) -> Result:
+def located(
+    result: Result, reading: Reading, name: str, code: Code, mending: Mending
+) -> tuple[Result, Repair | None]:
     """The result with its mistake named. Raises OutOfReach if the transcript does not show it."""
     assert reading.sheet
     written, task = reading.claims[name].written, Task(reading.sheet, reading.claims[name], code)
@@ -86,6 +88,7 @@ def located(result: Result, reading: Reading, name: str, code: Code, mending: Me
         found,
         general=found.general and _in_source(found.general, code, line),
         located=[_in_source(each, code, line) for each in found.located],
+        terms="",
         hidden=code.said(found.hidden, line, True),
     )
-    return reported(result, found, [("mended", mended)], source, number, None)
+    return reported(result, found, [("mended", mended)], source, number, None), found.repair

@@ -12,6 +12,7 @@ from .arguments import Setting
 from .differences import Block, Outcome, Probe
 from .program import Outputs, Program
 
+FLAT = "it is 0, and the loss stands still"
 ENOUGH = 3  # points that agree
 Point = tuple[Setting, Outputs]
 
@@ -90,9 +91,7 @@ class Numbers:
             if failure := next((probe for probe, outcome in flat if outcome == "different"), None):
                 return Evidence("wrong", failure=failure)
             if not any(probe.claimed.any() for probe, _ in flat):
-                return Evidence(
-                    "tested", f"it is 0, and the loss stands still at {len(flat)} points"
-                )
+                return Evidence("tested", f"{FLAT} at {len(flat)} points")
         if doubt:
             reason = "it differs at one scale only, where the code's own rounding may be the cause"
             return Evidence("undecided", reason)

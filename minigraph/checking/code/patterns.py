@@ -153,9 +153,8 @@ class Patterns:
         claimed = (probe.claimed + probe.claimed.T) / 2 if probe.symmetric else probe.claimed
 
         def unit(index: Any) -> Array:
-            v = np.zeros(probe.x.size)
-            v[index] = 1
-            v = v.reshape(self.shape)
+            v: Array = np.zeros(self.shape)
+            v.flat[index] = 1
             return (v + v.T) / 2 if probe.symmetric else v
 
         if len(indices) <= MOST_WRITTEN:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -42,19 +43,21 @@ class Reading:
         return judged(self.sheet, self.claims[name], explain=False)
 
 
-def _stop_at(step: Step | None) -> str:
+def _stop_at(step: Step | None, cause: str) -> str:
     if step is None or step.place is None:
         return "a graph holds only scalars, vectors and matrices"
     place, what = step.place, step.template.format(*["x"] * len(step.operands))
     if step.template.startswith("changed"):
         return f"{place}: it changes an array through another view of it"
     what = place.typed(place.node) if place.node else what
+    if "square matrix of them" in cause:
+        return f"{place}: {what[:60]} has a column and a vector, which NumPy makes a matrix of"
     return f"{place}: minigraph has no matrix formula for {what[:60]}"
 
 
-def _needs(root: Step, step: Step | None) -> bool:
-    order: Any = walk([root], lambda x: [y for y in x.operands if isinstance(y, Step)])  # type: ignore[list-item, attr-defined, misc]
-    return step is None or step in order
+def _needs(root: Any, step: Step | None) -> bool:
+    used: list[Any] = walk([root], methodcaller("inputs"))
+    return step in used
 
 
 class Trace:
@@ -112,7 +115,9 @@ class Trace:
 
     def _reading(self, general: bool) -> Reading:
         """If not `general`, the sizes and scalars that are fixed stand as numbers."""
-        wrt, opaque = self.arguments.wrt, set[Step]()
+        wrt, steps = self.arguments.wrt, self.tracer.steps
+        deep = {step for step in steps if len(step.shape or ()) > 2}
+        opaque = {x for x in steps if x.value is not None and deep & {*x.inputs()}}
         stops = dict.fromkeys(wrt if self.tracer.stopped else (), self.tracer.stopped)
         for attempt in range(MOST_READINGS + len(wrt)):
             if not (left := [name for name in wrt if name not in stops]):
@@ -120,7 +125,7 @@ class Trace:
             moved = [self.inputs[self.arguments.paths[name]] for name in left]
             roots = [self.loss, *moved, *(self.gradients[name] for name in left)]
             roots += self.tracer.measured  # only a formula shows that no value decides a size
-            written = Transcript(self.tracer.steps, roots, self._declared(), opaque, general)
+            written = Transcript(steps, roots, self._declared(), opaque, general)
             written.say(f"F = {written.names[self.loss]}")
             for name, x in zip(left, moved, strict=True):
                 written.say(f"dF/d{written.names[x]} = {written.names[self.gradients[name]]}")
@@ -128,13 +133,13 @@ class Trace:
                 sheet = read_as(Source("the trace", written.text), "numpy")
                 return Reading(written, sheet, dict(zip(left, sheet.claims, strict=True)), stops)
             except BadInput as error:
-                step = written.step_at(error.spans[0]) if error.spans else None
+                step, cause = written.step_at(error.spans), error.cause
             if step and step.value is not None and attempt < MOST_READINGS:
                 opaque.add(step)
             else:
                 needing = [x for x in left if _needs(self.gradients[x], step)]
                 everyone = not needing or _needs(self.loss, step)
-                stops |= dict.fromkeys(left if everyone else needing, _stop_at(step))
+                stops |= dict.fromkeys(left if everyone else needing, _stop_at(step, cause))
         return Reading(None, stops=stops)  # type: ignore[arg-type]
 
     def point(self, reading: Reading, setting: Setting, upstream: Sequence[Array]) -> Point:

@@ -29,6 +29,8 @@ class Twin(Stand):
         vars(self).update(shadow=shadow, plain=plain, name=name)
 
     def __getattr__(self, name: str) -> Any:
+        if name == "dtype" and self.name in ("float", "int"):  # NumPy asks, in x.dtype == float
+            return np.dtype(self.plain)
         return self.shadow.of(getattr(self.plain, name), self.name and f"{self.name}.{name}")
 
     def __getitem__(self, key: Any) -> Any:

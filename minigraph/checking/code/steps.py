@@ -56,6 +56,9 @@ class Step:
     classes: int = 0  # of integers that serve as labels
     updates: bool = False  # the template is a statement that changes {0}
 
+    def inputs(self) -> "list[Step]":
+        return [x for x in self.operands if isinstance(x, Step)]
+
 
 class Stand:
     """Something that the code is given in place of `plain`."""

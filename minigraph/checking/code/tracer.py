@@ -50,9 +50,9 @@ class Tracer:
     def given(self, value: Any, label: str = "", varies: bool = False) -> "Traced":
         return Traced(self, value, self.add(Step("", (), varies, label=label), value))
 
-    def _text(self, x: Any, operands: list[Any]) -> str:
+    def _text(self, x: Any, operands: list[Any], index: bool = False) -> str:
         """The text for an argument. What is in it joins the operands."""
-        if type(x) is slice:
+        if type(x) is slice and index:
             ends = (x.start, x.stop, *[x.step] * (x.step is not None))
             return ":".join("" if end is None else self._text(end, operands) for end in ends)
         if type(x) in (tuple, list) and (len(x) < 5 or any(type(part) is Traced for part in x)):
@@ -68,7 +68,7 @@ class Tracer:
     def step(self, form: str, *args: Any, **options: Any) -> Step:
         """`form` has a {} for each of the first arguments, and `...` for the rest of a call's."""
         operands: list[Any] = []
-        texts = [self._text(x, operands) for x in args]
+        texts = [self._text(x, operands, form.startswith("{}[")) for x in args]
         texts += [f"{key}={self._text(x, operands)}" for key, x in options.items()]
         first = form.count("{}")
         template = form.format(*texts).replace("...", ", ".join(texts[first:]))
@@ -77,7 +77,7 @@ class Tracer:
 
     def computed(self, step: Step, compute: Callable[[], Any]) -> Any:
         """The step's value, or None if it cannot have one."""
-        if any(isinstance(x, Step) and x.shape is None for x in step.operands):
+        if any(x.shape is None for x in step.inputs()):
             return None
         try:
             return compute()
@@ -183,7 +183,7 @@ class Traced(Cell):
 
     def _key(self, key: Any) -> list[Any]:
         """The parts of an index. Fixed integers in it are labels, and where(mask) is the mask."""
-        parts = list(key) if type(key) is tuple else [key]
+        parts = list(key) if type(key) is tuple and key else [key]
         first = parts[0].step.operands[:1] if parts and type(parts[0]) is Traced else ()
         if first and getattr(first[0], "template", "") in ("np.where({0})", "np.nonzero({0})"):
             made = [(x.step.template, x.step.operands) for x in parts if type(x) is Traced]

@@ -210,6 +210,11 @@ class Transcript:
                     if isinstance(x, Step)
                     else self._constant(x, typed)
                 )
+                if (
+                    line.spelled.get(name, typed) != typed
+                ):  # one value under two of the user's names
+                    self.say(f"{self._new(None, x)} = {name}")
+                    name = self.names[None]
                 line.text += name
                 line.origins += [span] * len(name)
                 line.spelled[name] = typed
@@ -223,9 +228,10 @@ class Transcript:
             self.say(f"{self._new(key, typed)} = {_literal(x)}")
         return self.names[key]
 
-    def step_at(self, span: Span) -> Step | None:
-        """The innermost step whose text holds the span."""
-        holding = [(b - a, x) for (a, b), x in self.spans if a <= span[0] and span[1] <= b]
+    def step_at(self, spans: Sequence[Span]) -> Step | None:
+        """The innermost step whose text holds the spans."""
+        start, end = (min(spans)[0], max(spans)[1]) if spans else (-1, -1)
+        holding = [(b - a, x) for (a, b), x in self.spans if a <= start and end <= b]
         return min(holding, key=lambda each: each[0])[1] if holding else None
 
     def line_at(self, span: Span) -> Line | None:
