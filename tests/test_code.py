@@ -106,6 +106,12 @@ def test_losses_whose_squares_are_out_of_range(scale):
     assert mg.check_function(f, lambda x: scale / np.cosh(x), wrt="x", at=at).verdict == "wrong"
 
 
+@pytest.mark.parametrize("start", [5, 12, 30, 35, 50])
+def test_rounding_where_the_loss_saturates_is_no_mistake(start):
+    f, df = untraced(lambda x: np.log(1 / (1 + np.exp(-x))).sum()), lambda x: 1 / (1 + np.exp(x))
+    assert mg.check_function(f, df, wrt="x", at={"x": start + x0}).verdict == "tested"
+
+
 def test_the_number_of_calls_does_not_grow_with_the_parameters():
     calls = []
     f, df = (

@@ -21,6 +21,9 @@ SNIPPET = re.compile(r"```python\n(.*?)```(?:\n\n```text\n(.*?)```)?", re.S)
 def test_snippets_and_links(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     text, scope = page.read_text(encoding="utf-8"), {}
+    for name, code in re.findall(r"(?s)your file `(\S+)`[^`]*```py\n(.*?)```", text):
+        Path(name).write_text(code, encoding="utf-8")
+        monkeypatch.syspath_prepend(tmp_path)
     for code, shown in SNIPPET.findall(text):
         exec(code, scope)
         printed = capsys.readouterr().out

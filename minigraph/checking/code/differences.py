@@ -64,6 +64,7 @@ class Probe:
         self.step = FIRST_STEP * spread(self.x)  # the best one so far
         self.relative = np.inf  # the error of the last comparison
         self.flat = False
+        self.floor = 0.0  # a smaller gap in one entry is not evidence
 
     def direction(self, rng: np.random.Generator, mask: Array | int = 1) -> Array:
         v = np.asarray(rng.standard_normal(self.x.shape) * mask)
@@ -121,6 +122,6 @@ class Probe:
         slope = slope or self.refined(v)
         gap, size = abs(float(np.sum(self.claimed * v)) - slope.value), self.size(v, slope)
         self.flat, self.relative = slope.flat, slope.error / size if size else np.inf
-        if gap > MARGIN * slope.error:
+        if gap > MARGIN * slope.error + self.floor * spread(v):
             return "different"
         return "same" if gap <= 2 * slope.error and self.relative <= BLUNT else "unclear"

@@ -23,7 +23,7 @@ from .proving import Reading, Trace
 if TYPE_CHECKING:
     from .explaining import Explainer
 
-SHAPES = re.compile(r"shape|broadcast|dimension|aligned|nonconformant")
+SHAPES = re.compile(r"shape|broadcast|dimension|aligned|nonconformant|for @")
 UNSTEADY = (
     "two identical calls differ, though the states of random and np.random are restored for each:"
     " seed any other generator inside the function, or pass it as an argument"

@@ -8,11 +8,14 @@ import numpy as np
 
 from ...engine.shapes import Array
 from ...result import Verdict
-from .arguments import Setting
+from .arguments import Setting, length
 from .differences import Block, Outcome, Probe
 from .program import Outputs, Program
 
 FLAT = "it is 0, and the loss stands still"
+# Where code saturates, as log(sigmoid(40)) does, its rounding error is all that is left of it. So a
+# gap counts only if it is at least this much of the gradient at the other points.
+NEGLIGIBLE = 1e-11
 ENOUGH = 3  # points that agree
 Point = tuple[Setting, Outputs]
 
@@ -50,8 +53,10 @@ def is_repeatable(program: Program, setting: Setting, outputs: Outputs) -> bool:
 class Numbers:
     def __init__(self, program: Program, block: Block) -> None:
         self.program, self.block, self.rng = program, block, np.random.default_rng(1)
+        self.floor = 0.0
 
     def _compare(self, probe: Probe) -> Outcome:
+        probe.floor = self.floor
         if np.isfinite(probe.claimed).all():
             return probe.compare(probe.direction(self.rng))
         self.program.run(probe.setting)
@@ -75,6 +80,9 @@ class Numbers:
         return "doubtful" if "same" in others and "different" not in others else "real"
 
     def evidence(self, points: Sequence[Point]) -> Evidence:
+        claims = (self.block.of(outputs.gradients[self.block.argument]) for _, outputs in points)
+        sizes = sorted(length(g) for g in claims if np.isfinite(g).all()) or [0]
+        self.floor = NEGLIGIBLE * sizes[2 * len(sizes) // 3]
         agreed, flat, doubt = [], [], False
         for setting, outputs in points:
             probe = Probe(self.program, self.block, setting, outputs)

@@ -81,7 +81,7 @@ class Tracer:
             return None
         try:
             return compute()
-        except (ValueError, IndexError) as error:
+        except (ValueError, IndexError, TypeError) as error:
             if str(error) != str(self.failure):
                 raise
             return None
