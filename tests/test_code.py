@@ -110,6 +110,8 @@ def test_losses_whose_squares_are_out_of_range(scale):
 def test_rounding_where_the_loss_saturates_is_no_mistake(start):
     f, df = untraced(lambda x: np.log(1 / (1 + np.exp(-x))).sum()), lambda x: 1 / (1 + np.exp(x))
     assert mg.check_function(f, df, wrt="x", at={"x": start + x0}).verdict == "tested"
+    scaled = lambda x: f(x=start * x.sum()), lambda x: start * df(start * x.sum()) + 0 * x
+    assert mg.check_function(*scaled, wrt="x", shapes={"x": "n onehot"}).verdict != "wrong"
 
 
 def test_the_number_of_calls_does_not_grow_with_the_parameters():

@@ -155,8 +155,10 @@ class Arguments:
         new = {}
         for name in self.wrt:
             x = setting.values[name]
-            new[name] = scale * (x + noise * spread(x) * rng.standard_normal(x.shape))
-        return setting.having({name: conform(x, self.domain(name)) for name, x in new.items()})
+            new[name] = np.asarray(scale * (x + noise * spread(x) * rng.standard_normal(x.shape)))
+            if "onehot" not in (domain := self.domain(name) or ""):  # which has no points nearby
+                new[name] = conform(new[name], domain)
+        return setting.having(new)
 
     def settings(self, rng: np.random.Generator) -> Iterator[Setting]:
         """The given point, points around it, and points at other scales."""

@@ -84,6 +84,7 @@ class Probe:
         noise = length(rises - _POWERS @ fit) / 2 + 1e-16 * abs(loss) + 1e-300
         # Where the loss moves in a few jumps, they are its rounding error.
         noise += np.ptp(rises) * (len(set(rises)) < 6)
+        noise += 1e-16 * (not rises.any())  # log(1 - 1e-20) stands still too
         own = 30 * self.program.precision * length(self.claimed * v)  # in the claim
         error = 5 * noise * length(_FIT[1]) / step + own + 1e-11 * abs(fit[1]) / step
         return Slope(fit[1] / step, float(error), not rises.any())

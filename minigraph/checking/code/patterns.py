@@ -162,8 +162,9 @@ class Patterns:
             ends = probe.losses([t * step * unit(i) for i in indices for t in (1, -1)])
             true: Array = ((ends[::2] - ends[1::2]) / (2 * step)).reshape(self.shape)
         else:
-            undefined = np.flatnonzero(~np.isfinite(claimed))
-            indices = undefined[:1] if undefined.size else indices
+            largest = np.nan_to_num(np.abs(claimed), nan=np.inf).reshape(1, -1).argmax(1)
+            if not np.isfinite(claimed).all() or self._is_off(unit(largest)):
+                indices = largest
             while len(indices) > 1:
                 first, second = np.array_split(indices, 2)
                 indices = first if self._is_off(unit(first)) else second
