@@ -59,8 +59,14 @@ STEPPED = {
 }
 
 
-@pytest.mark.parametrize("notation", ["numpy", "matlab", "latex", "text"])
-@pytest.mark.parametrize("name", STEPPED)
+@pytest.mark.parametrize(
+    ("name", "notation"),
+    [
+        pytest.param(name, notation, marks=[pytest.mark.slow] * (i % 4 != j))
+        for i, name in enumerate(STEPPED)
+        for j, notation in enumerate(["numpy", "matlab", "latex", "text"])
+    ],
+)
 def test_steps_are_a_derivation_that_holds(name, notation):
     options = "--wrt", STEPPED[name], "--steps", "--notation", notation
     done = run("derive", HERE / "derivations" / f"{name}.mg", *options)

@@ -289,14 +289,14 @@ NETWORKS = {
 
 
 def backward_passes():
-    for notation, (forward, backward, claims) in NETWORKS.items():
+    for turn, (notation, (forward, backward, claims)) in enumerate(NETWORKS.items()):
         head = [f"notation: {notation}", *map(str.strip, forward.splitlines())]
         rows = [line.strip().split(" | ") for line in backward.splitlines()]
         for i, (_, *mistakes) in enumerate(rows):
             for j, mistake in enumerate(mistakes):
                 body = [mistake if k == i else row[0] for k, row in enumerate(rows)]
                 text = "\n".join([*head, *body, lines(claims)])
-                marks = [pytest.mark.slow] * (j != i % len(mistakes))
+                marks = [pytest.mark.slow] * (j != i % len(mistakes) or i % 3 != turn)
                 yield pytest.param(
                     text, len(head) + i + 1, id=f"{notation}: {mistake}", marks=marks
                 )
