@@ -326,6 +326,12 @@ def copies_to(x):
     return np.sum(x**2), g
 
 
+def copies_to_by_keyword(x):
+    g = 2 * x
+    np.copyto(src=0, dst=g, where=x > 1e4)
+    return np.sum(x**2), g
+
+
 def hides_the_branch(x):
     try:
         return np.sum(x**2), 2 * x * min(1, 1e4 / math.fsum(abs(x)))
@@ -346,6 +352,7 @@ def is_another_function_when_traced(x):
         clips,
         clips_a_view,
         copies_to,
+        copies_to_by_keyword,
         hides_the_branch,
         is_another_function_when_traced,
     ],
@@ -439,6 +446,15 @@ def test_a_matrix_that_is_meant_to_be_symmetric():
     at = {"S": X0 @ X0.T}
     assert '"S": "n x n symmetric"' in str(mg.check_function(f, wrt="S", at=at))
     assert mg.check_function(f, wrt="S", at=at, shapes={"S": "n x n symmetric"})
+
+
+def test_a_matrix_that_is_only_nearly_symmetric_is_not_taken_to_be():
+    f, df = lambda x, A: x @ A @ x, lambda x, A: 2 * A @ x
+    A = X0 @ X0.T
+    assert mg.check_function(f, df, wrt="x", at={"x": x0, "A": A}).verdict == "proved"
+    for gap in (1e-7, 1e-10):
+        at = {"x": x0, "A": A + gap * np.triu(A)}
+        assert mg.check_function(f, df, wrt="x", at=at).verdict == "wrong"
 
 
 def test_a_repair_keeps_the_rest_of_a_statement_that_spans_lines():

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -109,14 +109,17 @@ class Tracer:
         answer = self.computed(step, lambda: [function(*concrete(args), **plain)])
         if answer is None:
             return self.wrapped(step, None)
-        for x in (out, *args):
-            if type(x) is Traced and isinstance(x.plain, np.ndarray):
-                if x.plain is answer[0] or (answer[0] is None and x is args[0]):
-                    self.update(
-                        x, step, changed=out is not None or len(args) > 1 or answer[0] is None
-                    )
-                    return None if answer[0] is None else x
-        return None if answer[0] is None else self.wrapped(step, answer[0])
+        cells = [x for x in (out, *args, *options.values()) if type(x) is Traced]
+        cells = [x for x in cells if isinstance(x.plain, np.ndarray)]
+        if answer[0] is None:  # it was called for its effect, which may be on any of them
+            for x in cells:
+                self.update(x, replace(step))
+            return None
+        for x in cells:
+            if x.plain is answer[0]:
+                self.update(x, step, changed=out is not None or len(args) > 1)
+                return x
+        return self.wrapped(step, answer[0])
 
     def update(self, cell: "Traced", step: Step, changed: bool = True) -> None:
         """An array has changed in place. No formula is known for other views of it."""

@@ -241,7 +241,9 @@ class Transcript:
 
 def _domain(x: Array) -> str:
     """What a fixed array has that a proof may need."""
-    kinds = ["onehot-rows", "onehot"] * (x.ndim > 0) + ["symmetric"] * (
-        x.ndim == 2 and len(x) == len(x.T) > 1
-    )
-    return next((kind for kind in kinds if DOMAINS[kind][0](x)), "positive" * bool((x > 0).all()))
+    for kind in ("onehot-rows", "onehot") if x.ndim else ():
+        if DOMAINS[kind][0](x):
+            return kind
+    if x.ndim == 2 and len(x) > 1 and np.array_equal(x, x.T):  # exactly: a proof rests on it
+        return "symmetric"
+    return "positive" if (x > 0).all() else ""
