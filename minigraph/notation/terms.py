@@ -7,10 +7,11 @@ has size 1 there, so broadcasting leaves no trace. This form is for reading, and
 from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any
+from typing import Any, TypeVar
 
 from ..engine.shapes import Size
 
+Key = TypeVar("Key")
 Plane = tuple[Size, Size]
 SCALAR: Plane = (1, 1)
 WIDEST = 12  # terms in a sum, or factors in a product, before it is bracketed: work stays linear
@@ -69,12 +70,13 @@ def plane(form: Form) -> Plane:
     return span(atom.dims for atom in atoms(form))
 
 
-def add(*forms: Form) -> Form:
-    total: Form = {}
-    for form in forms:
-        for product, c in form.items():
-            total[product] = total.get(product, 0) + c
-    return {product: c for product, c in total.items() if c}
+def add(*sums: dict[Key, Any]) -> dict[Key, Any]:
+    """Like terms collected. Each sum maps a term to its coefficient."""
+    total: dict[Key, Any] = {}
+    for terms in sums:
+        for term, c in terms.items():
+            total[term] = total.get(term, 0) + c
+    return {term: c for term, c in total.items() if c}
 
 
 def scale(form: Form, by: Fraction | int, factors: Product = ()) -> Form:

@@ -42,6 +42,7 @@ class Examination:
         self.points: list[Point] = []
         self.crash: tuple[Setting, Exception] | None = None
         self.explainer: Explainer | None = None
+        self.trusted: dict[tuple[bool, str], Reading | str] = {}
         errors = []
         for i, setting in enumerate(self.arguments.settings(np.random.default_rng(0))):
             try:
@@ -72,7 +73,11 @@ class Examination:
         """With names for the fixed sizes and scalars, and then with their values."""
         if self.trace:
             for general in (True, False):
-                yield self.trace.trusted(general, name, self.points[:ENOUGH])
+                if (general, name) not in self.trusted:
+                    self.trusted[general, name] = self.trace.trusted(
+                        general, name, self.points[:ENOUGH]
+                    )
+                yield self.trusted[general, name]
 
     def results(self, blocks: list[Block]) -> dict[str, Result]:
         """They are worked out in the order of the backward pass, where mistakes are passed on."""

@@ -20,7 +20,7 @@ from .differences import Probe
 from .editing import Code
 from .locating import located
 from .numbers import Evidence, Point
-from .patterns import Patterns
+from .patterns import Patterns, values_at
 from .proving import Reading
 from .tracer import NUMERIC
 from .transcript import Transcript
@@ -64,12 +64,11 @@ def _at_the_given(given: Probe, failure: Probe) -> Iterator[tuple[str, str]]:
 def _known(probe: Probe) -> dict[str, float]:
     """The numbers that a wrong constant may be made of."""
     arguments, in_octave = probe.program.arguments, probe.program.in_octave
-    values = {str(path[-1]): x for path, x in arguments.leaves.items()} | {**probe.setting.values}
+    values = {str(path[-1]): x for path, x in arguments.leaves.items()} | values_at(probe)
     shapes = {k: np.shape(x) for k, x in values.items() if isinstance(x, NUMERIC)}
     known = {name: float(values[name]) for name in shapes if not shapes[name]}
     known |= probe.setting.sizes
     form = "size({}, {})" if in_octave else "{}.shape[{}]"
-    shapes |= {f"dout{i or ''}": x.shape for i, x in enumerate(probe.outputs.upstream)}
     for name in sorted(shapes, key=lambda name: name in arguments.wrt):
         for axis, n in enumerate(shapes[name], in_octave):
             known |= {} if n in known.values() else {form.format(name, axis): n}

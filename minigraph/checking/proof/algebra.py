@@ -9,6 +9,7 @@ from fractions import Fraction
 from typing import Any
 
 from ...engine.shapes import Dims, Size
+from ...notation.terms import add
 from . import monomials as m
 from .monomials import Factor, Indices, Monomial, Power
 
@@ -33,14 +34,6 @@ class Symbol:
     nonnegative: bool = False
     binary: bool = False  # each entry is 0 or 1
     rules: list[tuple[Monomial, Poly]] = field(default_factory=list)  # a pattern, and what it is
-
-
-def add(*polys: Poly) -> Poly:
-    total: Poly = {}
-    for poly in polys:
-        for monomial, c in poly.items():
-            total[monomial] = total.get(monomial, 0) + c
-    return {monomial: c for monomial, c in total.items() if c}
 
 
 def scaled(poly: Poly, c: Power) -> Poly:

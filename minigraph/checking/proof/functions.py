@@ -11,8 +11,9 @@ from functools import reduce
 from typing import Any
 
 from ...engine.shapes import Size
+from ...notation.terms import add
 from . import monomials as m
-from .algebra import MOST_BITS, ONE, Algebra, NoProof, Poly, Symbol, add, constant, minus, scaled
+from .algebra import MOST_BITS, ONE, Algebra, NoProof, Poly, Symbol, constant, minus, scaled
 from .monomials import Factor, Monomial, Power
 
 

@@ -11,7 +11,8 @@ from ...engine import ops
 from ...engine.graph import Expr, walk
 from ...engine.shapes import SYMMETRIC, Bindings, Dims
 from ...engine.stable import LAYOUT, is_onehot
-from .algebra import ONE, NoProof, Poly, Symbol, add, constant, minus, scaled
+from ...notation.terms import add
+from .algebra import ONE, NoProof, Poly, Symbol, constant, minus, scaled
 from .functions import Functions
 from .signs import NONNEGATIVE, POSITIVE, bare, sign
 
