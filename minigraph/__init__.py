@@ -103,3 +103,4 @@ def __dir__() -> list[str]:
 
 
 Expr.__repr__ = lambda self: __getattr__("formula")(self)  # type: ignore[method-assign]
+Expr._repr_latex_ = lambda self: rf"$\displaystyle {__getattr__('latex')(self)}$"  # type: ignore[attr-defined]

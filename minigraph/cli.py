@@ -7,16 +7,17 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
 from . import __version__
 from .checking.marking import Reference, summary
 from .checking.steps import check_sheet
-from .reading.derivation import objective_of, read
+from .reading.derivation import objective_of, read, upstream_of
 from .reading.derive import Answer, variable
 from .reading.syntax import BadInput, files_in, load
+from .reading.values import read_values
 from .result import Result, worst
 
 app = typer.Typer(
@@ -30,6 +31,10 @@ File = Annotated[Path, typer.Argument(help="A derivation file, or - for standard
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, for a program to read.")]
 COLOURS = {"proved": "green", "tested": "green", "wrong": "red", "undecided": "yellow"}
 HOLDS, WRONG, BAD_INPUT, UNDECIDED = range(4)
+
+
+def flag(name: str, text: str) -> Any:
+    return typer.Option(name, help=text)
 
 
 def say(text: str, err: bool = False) -> None:
@@ -110,9 +115,7 @@ def derive(
         Literal["text", "numpy", "matlab", "latex"] | None,
         typer.Option(help="By default, the file's own.", case_sensitive=False),
     ] = None,
-    steps: Annotated[
-        bool, typer.Option("--steps", help="Print each step's delta, as a file to check.")
-    ] = False,
+    steps: Annotated[bool, flag("--steps", "Print each step's delta, as a file to check.")] = False,
     as_json: Json = False,
 ) -> None:
     """Print the gradient of the file's last scalar, as a formula."""
@@ -130,18 +133,45 @@ def derive(
 @app.command(epilog="Example: minigraph draw ica.mg -o ica.svg")
 def draw(
     file: File,
-    out: Annotated[Path, typer.Option("--out", "-o", help="Its ending picks the format.")],
+    out: Annotated[
+        Path, typer.Option("--out", "-o", help="Ends in .svg, .png, .pdf, .dot or .html.")
+    ],
     wrt: Annotated[
         list[str] | None, typer.Option(help="Draw deltas only on the way to this variable.")
     ] = None,
+    values: Annotated[
+        Path | None, typer.Option(help="Show the numbers at the point in this .json or .npz file.")
+    ] = None,
+    example: Annotated[bool, flag("--example", "Show the numbers of a small example.")] = False,
+    forward: Annotated[bool, flag("--forward-only", "Leave out the backward pass.")] = False,
+    every_op: Annotated[bool, flag("--every-op", "Give every operation a box.")] = False,
+    claims: Annotated[bool, flag("--claims/--no-claims", "Mark the file's claims.")] = True,
+    steps: Annotated[bool, flag("--steps", "Give a PDF one page for each step.")] = False,
+    direction: Annotated[
+        Literal["right", "down"] | None, typer.Option(help="By default, what suits a slide.")
+    ] = None,
+    width: Annotated[int | None, typer.Option(help="In pixels.")] = None,
 ) -> None:
-    """Draw backprop through the file's last scalar."""
-    from .drawing.draw import draw
+    """Draw backprop through the file's last scalar, with the verdict on each claim."""
+    from .drawing.draw import Subject, draw
 
     with refusing():
+        if values and example:
+            raise ValueError("give --values or --example, not both")
         sheet = read(load(file))
         objective = objective_of(sheet)
-        draw(objective, out, wrt=wrt and [variable(sheet, objective, name) for name in wrt])
+        results = check_sheet(sheet) if sheet.claims and claims and not forward else []
+        draw(
+            Subject(objective, results, upstream_of(sheet, objective)),
+            out,
+            wrt=wrt and [variable(sheet, objective, name) for name in wrt],
+            values=read_values(values, sheet, objective) if values else example,
+            backward=not forward,
+            every_op=every_op,
+            direction=direction,
+            width=width,
+            steps=steps,
+        )
 
 
 @app.command(epilog="Example: minigraph errata --out report")

@@ -171,9 +171,12 @@ class Sequential(Layer):
 
     def table(self, x: Any = None, notation: str = "text") -> "Table":
         """The tutorial's table: for each layer its weight, f, f', z and delta."""
-        from .table import layer_table
+        from .table import Table
 
-        return layer_table(self.layers, self.steps(x), notation)
+        return Table(self.layers, self.steps(x), notation)
 
     def __repr__(self) -> str:
         return str(self.table())
+
+    def _repr_latex_(self) -> str:
+        return self.table()._repr_latex_()

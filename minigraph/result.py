@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from html import escape
 from typing import Any, Literal
 
 import numpy as np
 
+from .engine.graph import Expr
 from .engine.shapes import Array
 
 Verdict = Literal["proved", "tested", "undecided", "wrong"]
@@ -20,6 +22,16 @@ class Mistake:
 
     def __str__(self) -> str:
         return self.text
+
+
+@dataclass(frozen=True, eq=False)
+class Stated:
+    """A claim as it was written, and its place in a graph. An identity has no place."""
+
+    text: str
+    notation: str
+    objective: Expr | None
+    wrt: Expr | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,6 +113,7 @@ class Result:
     follows_from: int | None = None
     quoted: Sequence[str] = ()  # the user's own text, with carets under the mistake
     notes: Sequence[tuple[str, str]] = ()  # the report's rows, each with its label
+    stated: Stated | None = None
 
     def __bool__(self) -> bool:
         return self.verdict in ("proved", "tested")
@@ -126,6 +139,12 @@ class Result:
             f"  {label:<8} " + text.replace("\n", "\n" + " " * 11) for label, text in self.rows()
         ]
         return "\n".join(lines).rstrip()
+
+    def _repr_html_(self) -> str:
+        colour = "#00805e" if self else "#c4204e" if self.verdict == "wrong" else "#8794a0"
+        style = f"border-left:5px solid {colour};padding:.4em .9em;white-space:pre;overflow-x:auto"
+        head, _, rest = escape(repr(self)).partition("\n")
+        return f'<pre style="{style}"><b>{head}</b>\n{rest}</pre>'
 
     def data(self) -> dict[str, Any]:
         """What `minigraph check --json` prints."""

@@ -5,6 +5,7 @@ A row means a = f(z), next z = weight @ a, and delta = dF/dz.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from unicodedata import combining
 
 from .engine.backprop import grad, vjp
@@ -17,9 +18,25 @@ HEADINGS = ("layer", "weight", "f(z)", "f′(z)", "z", "δ")
 WIDEST = 36  # characters of a cell written out in full; a longer one refers to its neighbour
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Table:
-    rows: list[tuple[str, ...]]
+    layers: Sequence[Layer]
+    steps: Sequence[Expr]  # the input, and each layer's named output
+    notation: str
+
+    @cached_property
+    def rows(self) -> list[tuple[str, ...]]:
+        return _rows(self.layers, self.steps, self.notation, WIDEST)
+
+    def both(self, widest: int = WIDEST) -> list[list[tuple[str, str]]]:
+        """Each cell as LaTeX and as text."""
+        latex, text = (_rows(self.layers, self.steps, n, widest) for n in ("latex", "text"))
+        return [list(zip(*pair, strict=True)) for pair in zip(latex, text, strict=True)]
+
+    def _repr_latex_(self) -> str:
+        rows = r" \\ ".join(map(" & ".join, _rows(self.layers, self.steps, "latex", WIDEST)))
+        head = r"\text{layer} & \text{weight} & f(z) & f'(z) & z & \delta"
+        return rf"$\begin{{array}}{{llllll}} {head} \\ \hline {rows} \end{{array}}$"
 
     def __repr__(self) -> str:
         rows = [HEADINGS, *self.rows]
@@ -33,8 +50,9 @@ def _width(text: str) -> int:
     return sum(not combining(letter) for letter in text)
 
 
-def layer_table(layers: Sequence[Layer], steps: Sequence[Expr], notation: str) -> Table:
-    """`steps` are the input and each layer's named output."""
+def _rows(
+    layers: Sequence[Layer], steps: Sequence[Expr], notation: str, widest: int
+) -> list[tuple[str, ...]]:
     taken = names(walk(steps))
 
     def symbol(name: str, like: Expr) -> Expr:
@@ -44,7 +62,7 @@ def layer_table(layers: Sequence[Layer], steps: Sequence[Expr], notation: str) -
         """The first way of writing it that is short enough, or else the last."""
         for way in ways:
             plain = write([way], "text", share=False)
-            if not plain.where and len(plain.bodies[0]) <= WIDEST:
+            if not plain.where and len(plain.bodies[0]) <= widest:
                 break
         return write([way], notation, share=False, known=taken.values()).bodies[0]
 
@@ -85,4 +103,4 @@ def layer_table(layers: Sequence[Layer], steps: Sequence[Expr], notation: str) -
         rows.append(
             (str(count + 1), "", "", "", cell(*ways), cell(symbol(f"δ{count + 1}", steps[-1])))
         )
-    return Table(rows)
+    return rows

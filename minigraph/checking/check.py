@@ -13,7 +13,7 @@ from ..notation.write import write
 from ..reading.derivation import about, located, read
 from ..reading.statements import NOTATIONS
 from ..reading.syntax import BadInput, Source
-from ..result import Result, combined
+from ..result import Result, Stated, combined
 from .steps import check_sheet
 from .verdict import judge
 
@@ -48,16 +48,19 @@ def check(objective: Expr, wrt: Any, claim: Any, *, notation: str | None = None)
     subject = f"d{objective.name or 'F'}/d{x.name}"
     symmetric = x.params.get("domain") in SYMMETRIC
     result = judge(grad(objective, x), graph(claim), [objective], subject, symmetric)
-    return _in_words(objective, x, graph(claim), result) if result.verdict == "wrong" else result
+    steps = [node for node in walk([objective]) if node.args and node.name]
+    written = write([graph(claim) * 1], steps=steps, known=steps, search=False, share=False)
+    text = "\n".join([*map(" = ".join, written.where.items()), written.bodies[0]])
+    result = replace(result, stated=Stated(text, "numpy", objective, x))
+    if result.verdict == "wrong":
+        return _in_words(objective, x, graph(claim), text, result)
+    return result
 
 
-def _in_words(objective: Expr, x: Expr, claim: Expr, result: Result) -> Result:
+def _in_words(objective: Expr, x: Expr, claim: Expr, text: str, result: Result) -> Result:
     """A graph has no text to mend, so it is mended as it prints."""
     from .repair.diagnose import Mending, diagnosed
 
-    steps = [node for node in walk([objective]) if node.args and node.name]
-    written = write([claim * 1], steps=steps, known=steps, search=False, share=False)
-    text = "\n".join([*map(" = ".join, written.where.items()), written.bodies[0]])
     with suppress(BadInput):
         sheet = read(Source("the claim", text), about(objective, x, claim), "numpy")
         line = sheet.claims[0].line

@@ -6,7 +6,7 @@ from ..reading.derivation import located, read_as
 from ..reading.scope import rests_on
 from ..reading.sheet import Claim, Sheet
 from ..reading.syntax import BadInput
-from ..result import SCALE_ONLY, Result
+from ..result import SCALE_ONLY, Result, Stated
 from .verdict import judged
 
 
@@ -43,7 +43,12 @@ def check_sheet(sheet: Sheet) -> list[Result]:
 
             mending = mending or Mending()
             result = diagnosed(reading, reading.claims[index], result, mending)
-        results[claim] = replace(result, file=sheet.source.name, line=claim.line)
+        start, end = claim.written.text
+        if claim.wrt is None:  # an identity is quoted with its left-hand side
+            start = max(s.span[0] for s in sheet.statements if s.span[0] <= start)
+        text = " ".join(sheet[start, end].split())
+        stated = Stated(text, sheet.notation, claim.objective, claim.wrt)
+        results[claim] = replace(result, file=sheet.source.name, line=claim.line, stated=stated)
     return list(results.values())
 
 

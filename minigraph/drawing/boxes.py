@@ -4,7 +4,7 @@ from collections import Counter
 from itertools import count
 
 from ..engine import ops
-from ..engine.graph import Expr, names, walk
+from ..engine.graph import Expr, inside, names, walk
 
 MOST_OPERATIONS = 3000
 MOST_BOXES = 80
@@ -50,8 +50,11 @@ def _cuts(root: Expr, order: list[Expr], every: bool) -> set[Expr]:
     return cuts - named - {root}
 
 
-def with_boxes(root: Expr, every: bool) -> Expr:
-    """The same graph, in which the root and everything to be drawn is a named step."""
+def with_boxes(root: Expr, every: bool, given: bool) -> Expr:
+    """The same graph, in which the root and everything to be drawn is a named step.
+
+    A root that only stands for some loss with `given` gradients is not drawn, so it is not cut up.
+    """
     order = walk([root])
     if len(order) > MOST_OPERATIONS:
         raise ValueError(
@@ -61,7 +64,7 @@ def with_boxes(root: Expr, every: bool) -> Expr:
     taken = {*names(order), *(size for node in order for size in node.dims)}
     letter = next(c for c in "zuvtq" if c == "q" or not any(f"{c}{i}" in taken for i in range(9)))
     fresh = (f"{letter}{i}" for i in count(1) if f"{letter}{i}" not in taken)
-    cuts = _cuts(root, order, every)
+    cuts = _cuts(root, order, every) - set(inside(root) if given else ())
     new: dict[Expr, Expr] = {}
     for node in order:
         new[node] = node.op(*(new[x] for x in node.args), **node.params)

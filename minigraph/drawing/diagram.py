@@ -1,67 +1,20 @@
-"""The figure as SVG. Values run forward on solid blue, and deltas run back on dashed orange."""
+"""Where the parts of a diagram go. Values run forward on one lane, and deltas back on another."""
 
-from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from .cards import SIZE, SMALL, card_face, face, remark_bands
+from .figure import Figure
+from .labels import Label
+from .layout import place
+from .typeset import beside, typeset, words
 
-from .figure import Card, Figure, Label
-from .layout import BLUE, ORANGE, place
-from .typeset import Line, typeset, words
-
-TEMPLATES = Environment(
-    loader=PackageLoader("minigraph.drawing"),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-    finalize=lambda value: f"{value:.1f}" if isinstance(value, float) else value,
-)
-SIZE, SMALL = 18, 13  # of formulas, and of shapes and captions
-PAD, MARGIN = 10.0, 14.0
+MARGIN = 14.0
 LANE = 5.5  # each pass runs this far to its side of a link's road
 HEAD = 9.0  # the length of an arrowhead
 PLUS = 8.0  # the radius of the sign where shares add
 SLIDE = 1200  # pixels of width
 Stretch = tuple[float, float, float]  # from here to there along the flow, at this place across it
-
-
-@dataclass(frozen=True)
-class Band:
-    """One half of a card: centred lines."""
-
-    lines: list[tuple[Line, str]]  # each with its style
-
-    @property
-    def height(self) -> float:
-        return sum(line.height + 3 for line, _ in self.lines) + PAD if self.lines else 0.0
-
-    def placed(self, top: float) -> list[dict[str, Any]]:
-        y, placed = top + PAD / 2 + 1.5, []
-        for line, style in self.lines:
-            placed.append(
-                {"line": line, "style": style, "x": -line.width / 2, "y": y + line.ascent}
-            )
-            y += line.height + 3
-        return placed
-
-
-def _card(card: Card) -> dict[str, Any]:
-    """A card's parts, around the middle of the line between its halves."""
-    upper = Band([(typeset(card.forward, SIZE), "ink"), (typeset(card.shape, SMALL), "faint")])
-    lower = Band([(typeset(label, SIZE), "back") for label in card.backward])
-    width = max(44, *(line.width for line, _ in upper.lines + lower.lines)) + 2 * PAD + 4
-    top = -upper.height if lower.lines else -upper.height / 2
-    return {
-        "title": "\n".join([card.forward.text, card.shape.text, *(b.text for b in card.backward)]),
-        "variable": not card.node.args,
-        "width": width,
-        "top": top,
-        "bottom": top + upper.height + lower.height,
-        "upper": upper.placed(top),
-        "lower": lower.placed(0),
-    }
 
 
 def _ports(wanted: list[float], low: float, high: float) -> list[float]:
@@ -72,6 +25,29 @@ def _ports(wanted: list[float], low: float, high: float) -> list[float]:
     for k, i in enumerate(order):
         last = ports[i] = min(max(wanted[i], last + apart), high - apart * (len(order) - 1 - k))
     return ports
+
+
+def _straighten(
+    figure: Figure,
+    columns: list[int],
+    sides: list[tuple[float, float]],
+    roads: list[list[float]],
+    labels: list[float],
+) -> None:
+    """A road keeps its line from one column to the next wherever nothing is in the way."""
+    taken = {(column, "card", i): sides[i] for i, column in enumerate(columns)}
+    stops = [
+        ((columns[link.source] + k, "road", i), road, k, 2 * LANE + labels[i] * (k == 1))
+        for i, (link, road) in enumerate(zip(figure.links, roads, strict=True))
+        for k in range(1, len(road) - 1)
+    ]
+    taken |= {key: (road[k] - 2 * LANE, road[k] + room) for key, road, k, room in stops}
+    for key, road, k, room in stops:
+        low, high = min(road[k - 1 : k + 1]) - 2 * LANE, max(road[k - 1 : k + 1]) + room
+        others = (span for at, span in taken.items() if at[0] == key[0] and at != key)
+        if abs(road[k] - road[-1]) > 1 and all(b <= low or high <= a for a, b in others):
+            road[k] = road[k - 1]
+            taken[key] = road[k] - 2 * LANE, road[k] + room
 
 
 def _arrow(stretches: list[Stretch], side: float, across: bool) -> dict[str, Any]:
@@ -96,7 +72,8 @@ def arrange(figure: Figure, across: bool) -> dict[str, Any]:
     def turned(a: Any, b: Any) -> Any:
         return (a, b) if across else (b, a)
 
-    cards = [_card(card) for card in figure.cards]
+    adding = [len(figure.returning(i)) > 1 for i in range(len(figure.cards))]
+    cards = list(map(card_face, figure.cards))
     rules = [typeset(link.rule, SIZE - 2) if link.rule else None for link in figure.links]
     extents = [turned((-c["width"] / 2, c["width"] / 2), (c["top"], c["bottom"])) for c in cards]
     labels = [turned(r.width, r.height) if r else (0.0, 0.0) for r in rules]
@@ -112,7 +89,10 @@ def arrange(figure: Figure, across: bool) -> dict[str, Any]:
             ]
             ports = _ports([r[near] for r in mine], centre + low + 14, centre + high - 14)
             for road, port in zip(mine, ports, strict=True):
-                road[end] = centre if side == "source" and len(figure.returning(i)) > 1 else port
+                road[end] = centre if side == "source" and adding[i] else port
+
+    sides = [(c + lo, c + hi) for c, (_, (lo, hi)) in zip(layout.centres, extents, strict=True)]
+    _straighten(figure, layout.columns, sides, roads, [breadth for _, breadth in labels])
 
     lengths = [0.0] * (max(layout.columns) + 1)
     gaps = [0.0] * len(lengths)
@@ -131,43 +111,62 @@ def arrange(figure: Figure, across: bool) -> dict[str, Any]:
         (start, end), span = extents[i][0], spans[layout.columns[i]]
         u = (sum(span) - start - end) / 2 if figure.cards[i].node.args else span[1] - HEAD - end
         card["x"], card["y"] = turned(u, layout.centres[i])
-        card["plus"] = turned(end, 2.6 * LANE) if len(figure.returning(i)) > 1 else None
+        card["plus"] = turned(end + PLUS / 2, 2.6 * LANE) if adding[i] else None
+        card["beats"] = figure.beats[i, False], figure.beats.get((i, True))
         edges.append((u + start, u + end))
-    links, far = [], [c + e[1][1] for c, e in zip(layout.centres, extents, strict=True)]
+    links, far = [], [high for _, high in sides]
     for link, rule, road, (length, breadth) in zip(figure.links, rules, roads, labels, strict=True):
         crossed = spans[layout.columns[link.source] : layout.columns[link.target] + 1]
         crossed[0] = edges[link.source][1], crossed[0][1]
         crossed[-1] = crossed[-1][0], edges[link.target][0]
-        lane, adds = LANE if rule else 0, bool(cards[link.source]["plus"])
+        lane, adds = LANE if rule else 0, adding[link.source]
         out = [(a, b, v - lane) for (a, b), v in zip(crossed, road, strict=True)]
         back = [(b, a, v + lane) for (a, b), v in zip(crossed, road, strict=True)]
         if adds:  # the shares meet at the plus sign
             out[0] = (*crossed[0], road[0] - 2.6 * LANE)
-            back[0] = (crossed[0][1] + PLUS, crossed[0][0] + PLUS, road[0] + 2.6 * LANE)
-        links.append({"link": link, "forward": _arrow(out, -lane, across)})
+            back[0] = (crossed[0][1] + 1.5 * PLUS, crossed[0][0] + 1.5 * PLUS, road[0] + 2.6 * LANE)
+        beats = figure.beats[link.target, False], figure.beats.get((link.source, True))
+        links.append({"link": link, "beats": beats, "forward": _arrow(out, -lane, across)})
         if rule:
             x, y = turned((sum(crossed[1]) - length) / 2, road[1] + LANE + (2 if across else 7))
             links[-1]["backward"] = _arrow(back[::-1], lane, across)
-            links[-1]["rule"] = {"line": rule, "style": "back", "x": x, "y": y + rule.ascent}
+            links[-1]["rule"] = rule, x, y + rule.ascent, "back"
         far += [road[1] + 2 * LANE + breadth, max(road) + LANE]
-    nearest = [c + e[1][0] for c, e in zip(layout.centres, extents, strict=True)]
-    low = min(nearest + [min(road) - LANE for road in roads])
+    low = min([low for low, _ in sides] + [min(road) - LANE for road in roads])
     size = turned(spans[-1][1] - 2 * HEAD, max(far) - low)
-    legend = [words("forward: values", SMALL + 1)]
-    if any(card.backward for card in figure.cards):
-        top = figure.cards[-1].name.latex if not figure.cards[-1].node.dims else "L"
-        caption = rf"\mathrm{{backward:}}\ \delta_z = \partial {top} / \partial z"
-        legend.append(typeset(Label(caption, "backward: δ"), SMALL + 1))
-    lines = [item["line"] for card in cards for item in card["upper"] + card["lower"]]
-    return {
-        "width": max(size[0], sum(line.width + 66 for line in legend)) + 2 * MARGIN,
-        "height": size[1] + 2 * MARGIN + 34,
+    return _framed(figure, size) | {
+        "title": f"Backprop through {figure.cards[-1].text()[0]}",
         "origin": turned(MARGIN - HEAD, MARGIN - low),
         "cards": cards,
         "links": links,
-        "legend": legend,
-        "glyphs": dict(g for line in (*lines, *legend, *rules) if line for g in line.glyphs),
         "across": across,
+        "radius": PLUS,
+    }
+
+
+def _framed(figure: Figure, size: tuple[float, float]) -> dict[str, Any]:
+    """The footnotes and the legend, under a graph of this size, and the size of the whole."""
+    legend = [words("forward: values", SMALL + 1)]
+    if any(card.backward for card in figure.cards):
+        meaning = Label(r"\delta_z = \partial ", "δ_z = ∂") + figure.top
+        meaning += Label(r" / \partial z", "/∂z")
+        legend.append(beside(words("backward:", SMALL + 1), typeset(meaning, SMALL + 1), gap=4))
+    width = max(size[0], sum(line.width + 66 for line in legend))
+    x, y, tallest, footnotes = 0.0, size[1] + MARGIN, 0.0, []
+    for remark in figure.footnotes:
+        note = face(remark_bands(remark), [])
+        if x and x + note["width"] > width:
+            x, y, tallest = 0, y + tallest, 0
+        at = {"x": MARGIN + x + note["width"] / 2, "y": y + 12 - note["top"]}
+        footnotes.append(note | at | {"title": remark.text})
+        width, x = max(width, x + note["width"]), x + note["width"] + 12
+        tallest = max(tallest, note["bottom"] - note["top"] + 12)
+    return {
+        "width": width + 2 * MARGIN,
+        "height": y + tallest + MARGIN + 34,
+        "margin": MARGIN,
+        "legend": legend,
+        "footnotes": footnotes,
     }
 
 
@@ -180,16 +179,3 @@ def best_arrangement(figure: Figure, direction: str | None) -> dict[str, Any]:
         return across
     down = arrange(figure, False)
     return down if down["width"] < across["width"] else across
-
-
-def svg(scene: dict[str, Any], width: float | None = None) -> str:
-    zoom = (width or scene["width"]) / scene["width"]
-    colours = {
-        "ink": "#14202b",
-        "faint": "#566573",
-        "back": "#8f3900",
-        "blue": BLUE,
-        "orange": ORANGE,
-    }
-    template = TEMPLATES.get_template("diagram.svg")
-    return template.render(scene, zoom=zoom, colour=colours, margin=MARGIN, radius=PLUS)

@@ -1,165 +1,163 @@
 """What a picture says: a card for each step, and a link for each use of one step by another."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from ..engine.backprop import find, vjp
 from ..engine.functions import var
-from ..engine.graph import Expr, names, substitute, walk
-from ..notation.write import spell, write
+from ..engine.graph import Expr, inside, names, substitute, walk
+from ..engine.shapes import Array
 from .boxes import with_boxes
+from .labels import Label, Remark, Wording, cells, summary
 
 SHORT = 22  # characters of a delta that is worth writing out in full
+SHOWN = 6  # rows or columns of an array whose entries fit on a card
 
 
-@dataclass(frozen=True)
-class Label:
-    """One line of mathematics, to typeset and to read as plain text."""
+@dataclass
+class Half:
+    """What a card says of one pass: a step's value, or its delta."""
 
-    latex: str
-    text: str
+    graph: Expr
+    name: Label
+    lines: list[Label]
+    value: Array | None = None
+    remarks: list[Remark] = field(default_factory=list)
 
-    def __add__(self, other: "Label | str") -> "Label":
-        other = other if isinstance(other, Label) else Label(other, other)
-        return Label(self.latex + other.latex, self.text + other.text)
+    def text(self) -> list[str]:
+        lines = [line.text for line in self.lines]
+        if self.value is not None:
+            lines += ["  ".join(row) for row in cells(self.value, SHOWN)] or summary(self.value)
+        return lines + [line for remark in self.remarks for line in remark.text.split("\n")]
 
 
 @dataclass
 class Card:
     node: Expr
-    name: Label
     shape: Label
-    forward: Label
-    backward: list[Label] = field(default_factory=list)
+    forward: Half
+    backward: Half | None = None
+    closed: Label | None = None  # the delta, in terms of the forward pass alone
+
+    def text(self) -> list[str]:
+        first, *rest = self.forward.text()
+        return [first, self.shape.text, *rest, *(self.backward.text() if self.backward else [])]
 
 
 @dataclass(frozen=True)
 class Link:
     source: int
     target: int
-    rule: Label | None  # what the target sends back, if the source needs a delta
+    share: Expr | None  # what the target sends back, if the source needs a delta
+    rule: Label | None  # the same, as a formula
 
 
-@dataclass(frozen=True)
+@dataclass
 class Figure:
+    root: Expr
+    top: Label  # the name of what the deltas are derivatives of
+    words: Wording
     cards: list[Card]  # in the order of the forward pass
     links: list[Link]
+    footnotes: list[Remark] = field(default_factory=list)
 
     def returning(self, index: int) -> list[Link]:
         """The links that bring a share of delta back to a card."""
         return [link for link in self.links if link.source == index and link.rule]
 
+    @cached_property
+    def beats(self) -> dict[tuple[int, bool], int]:
+        """When each card gets its value, and (True) its delta. All inputs are there at 0."""
+        steps = [i for i, card in enumerate(self.cards) if card.node.args]
 
-class Wording:
-    """Formulas in terms of the cards' names."""
+        def ready(i: int) -> tuple[float, int]:  # a gradient comes as soon as its shares are in
+            users = [link.target for link in self.returning(i)]
+            return -i if i in steps else 0.5 - min(users, default=0), i
 
-    def __init__(self, nodes: Sequence[Expr]) -> None:
-        given = {node.name: None for node in nodes}
-        given |= {size: None for node in nodes for size in node.dims if isinstance(size, str)}
-        self.latex, self.text = spell(given, "latex"), spell(given, "text")
-        self._has_delta = any(text.startswith("δ") for text in self.text.values())
-
-    def name(self, node: Expr) -> Label:
-        return Label(self.latex[node.name], self.text[node.name])
-
-    def shape(self, node: Expr) -> Label:
-        if not node.dims:
-            return Label(r"\mathrm{scalar}", "scalar")
-        latex, text = (
-            [table.get(str(s), str(s)) for s in node.dims] for table in (self.latex, self.text)
-        )
-        return Label(r" \times ".join(latex), " × ".join(text))
-
-    def delta(self, step: Expr) -> Expr:
-        """A variable that stands for the step's delta."""
-        name, own = f"δ of {step.name}", self.name(step)
-        self.latex[name], self.text[name] = rf"\delta_{{{own.latex}}}", f"δ_{own.text}"
-        if re.fullmatch(r"z\d+", step.name) and not self._has_delta:  # the books' δ₂, for z₂
-            self.latex[name], self.text[name] = r"\delta" + own.latex[1:], "δ" + own.text[1:]
-        return var(name, *step.dims)
-
-    def formula(self, node: Expr, steps: Sequence[Expr], search: bool = True) -> Label:
-        lines = []
-        for notation, spelled in (("latex", self.latex), ("text", self.text)):
-            written = write(
-                [node],
-                notation,
-                steps=steps,
-                known=steps,
-                spelled=spelled,
-                search=search,
-                share=False,
-            )
-            comma = r", \quad " if notation == "latex" else ",  "
-            lines.append(comma.join([*written.bodies, *map(" = ".join, written.where.items())]))
-        return Label(*lines)
+        back = sorted((i for i, card in enumerate(self.cards) if card.backward), key=ready)
+        order = [(i, False) for i in steps] + [(i, True) for i in back]
+        inputs = {(i, False): 0 for i in range(len(self.cards))}
+        return inputs | {half: beat for beat, half in enumerate(order, 1)}
 
 
-def _inputs(step: Expr) -> list[Expr]:
-    inside = walk(step.args, lambda node: () if node.name else node.args)
-    return [node for node in inside if node.name]
-
-
-def figure(graph: Expr, wrt: Any = None, backward: bool = True, every: bool = False) -> Figure:
-    root = with_boxes(graph, every)
+def figure(graph: Expr, given: Sequence[Expr], wrt: Any, backward: bool, every: bool) -> Figure:
+    """With `given` upstream gradients, the root stands for any loss, and neither gets a card."""
+    root = with_boxes(graph, every, bool(given))
     known = names(walk([root]))
     words = Wording(list(known.values()))
-    wanted = [x for x in known.values() if not x.args] if wrt is None else wrt
-    wanted = wanted if isinstance(wanted, list | tuple) else [wanted]
+    hidden = [root, *given] if given else []
+    if wrt is None:
+        wrt = [x for x in known.values() if not x.args and not _is_labels(x) and x not in hidden]
+    wanted = wrt if isinstance(wrt, list | tuple) else [wrt]
     live = {find(getattr(x, "name", None) or x, known) for x in wanted}
+    steps = [node for node in known.values() if node.args]
     nodes = [x for x in known.values() if x.args or x.dims or x in live]  # λ and ε need no card
-    steps = [node for node in nodes if node.args]
+    place = {node: i for i, node in enumerate(x for x in nodes if x not in hidden)}
     for step in steps:
-        if live.intersection(_inputs(step)):
+        if live.intersection(inside(step)):
             live.add(step)
-    targets = [node for node in nodes if node in live and backward]
-    gradients = vjp(root, targets, words.delta(root) if root.dims else 1)
-    closed = {x: words.formula(g, steps) for x, g in zip(targets, gradients, strict=True)}
+    targets = [node for node in place if node in live and backward]
+    seed = words.delta(root) if root.dims else 1
+    gradients = dict(zip(targets, vjp(root, targets, seed), strict=True))
+    closed = {x: words.formula(g, steps) for x, g in gradients.items()}
 
-    cards = [Card(x, words.name(x), words.shape(x), words.name(x)) for x in nodes]
-    place = {node: i for i, node in enumerate(nodes)}
+    cards = [Card(x, words.shape(x), Half(x, words.name(x), [words.name(x)])) for x in place]
     links = []
+    shares: dict[Expr, list[Label]] = {x: [] for x in targets}
     for step in steps:
-        leaves = {x: var(x.name, *x.dims) if x.args else x for x in _inputs(step)}
+        leaves = {x: var(x.name, *x.dims) if x.args else x for x in inside(step) if x.name}
         (local,) = substitute([step], leaves)
-        cards[place[step]].forward += Label(" = ", " = ") + words.formula(
-            local, [local], search=False
-        )
+        if step in place:
+            formula = words.formula(local, [local], search=False)
+            cards[place[step]].forward.lines = [words.name(step) + " = " + formula]
         delta = words.delta(step)
-        upstream = 1 if step in closed and closed[step].text == "1" else delta
+        is_one = step in hidden or (step in closed and closed[step].text == "1" and not step.dims)
         for x in (x for x in leaves if x in place):
-            share = vjp(local, leaves[x], upstream) if x in closed else None
-            rule = None if share is None else words.formula(share, [delta, local])
-            links.append(Link(place[x], place[step], rule))
+            share = rule = None
+            if x in shares:
+                share = vjp(local, leaves[x], 1 if is_one else delta)
+                shares[x].append(rule := words.formula(share, [delta, local]))
+            if step in place:
+                links.append(Link(place[x], place[step], share, rule))
 
-    result = Figure(cards, links)
-    top = Label("L", "L") if root.dims else words.name(root)
-    for x in targets:
-        own = words.name(x)
+    top = words.name(root)
+    if root.dims:
+        top = Label(*[next((n for n in "LJE" if n not in known), "ℒ")] * 2)
+    for x, gradient in gradients.items():
+        own, card = words.name(x), cards[place[x]]
         head = Label(rf"\nabla_{{{own.latex}}} {top.latex}", f"∇_{own.text} {top.text}")
         head = words.name(words.delta(x)) if x.args else head
-        shares = [link.rule for link in result.returning(place[x]) if link.rule]
-        given = [head + Label(r"\ \mathrm{given}", " given")]
-        cards[place[x]].backward = (
-            given if x is root and x.dims else _delta(head, shares, closed[x])
-        )
-    return result
+        lines = [head + Label(r"\ \mathrm{given}", " given")]
+        if x is not root or not x.dims:
+            lines, card.closed = _delta(head, shares[x], closed[x]), closed[x]
+        card.backward = Half(gradient, head, lines)
+    return Figure(root, top, words, cards, links)
+
+
+def _is_labels(x: Expr) -> bool:
+    return x.params["domain"] in ("onehot", "onehot-rows")
+
+
+def alike(a: Label, b: Label) -> bool:
+    """Are they the same but for the order of terms and factors?"""
+    return sorted(a.text.replace(" ", "")) == sorted(b.text.replace(" ", ""))
+
+
+def added(shares: Sequence[Label]) -> Label:
+    if len(shares) > 1:
+        shares = [Label("(", "(") + s + ")" if {*s.text} & {*"<>≤≥"} else s for s in shares]
+    total = shares[0]
+    for share in shares[1:]:
+        total = total + (" " if share.text.startswith("−") else " + ") + share
+    return total
 
 
 def _delta(head: Label, shares: list[Label], closed: Label) -> list[Label]:
     """The sum of the shares, and what that comes to if it is short."""
-    if not shares:
-        return [head + " = " + closed]
-    total = shares[0]
-    for share in shares[1:]:
-        if any(sign in share.text for sign in "<>≤≥"):
-            share = Label("(", "(") + share + ")"
-        total += (
-            Label(" ", " ") + share if share.text.startswith("−") else Label(" + ", " + ") + share
-        )
-    if sorted(closed.text.replace(" ", "")) == sorted(total.text.replace(" ", "")):
+    total = added(shares or [closed])
+    if alike(closed, total):
         return [head + " = " + total]
     if len(shares) == 1 and len(closed.text) <= len(total.text) + 8:
         return [head + " = " + closed]

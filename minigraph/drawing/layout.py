@@ -8,10 +8,11 @@ from itertools import pairwise
 import graphviz
 import pygraphviz
 
+from .canvas import COLOURS
 from .figure import Figure
 
 XY = tuple[float, float]
-BLUE, ORANGE = "#0b5fa5", "#b84a00"  # told apart in every kind of colour-blindness
+LONGEST_ROADS = 2000  # the columns that all links cross, together
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,11 @@ def place(figure: Figure, cards: Sequence[float], labels: Sequence[XY]) -> Layou
     for link in reversed(figure.links):
         depth[link.source] = max(depth[link.source], depth[link.target] + 2)
     columns = [max(depth) - d for d in depth]
+    if sum(columns[link.target] - columns[link.source] for link in figure.links) > LONGEST_ROADS:
+        raise ValueError(
+            f"the picture's {len(figure.links)} arrows are too many and too long to lay out:"
+            " name fewer steps, or draw a part of the graph"
+        )
     dot = graphviz.Digraph(
         graph_attr={"nodesep": "0.22", "splines": "none"},
         node_attr={"shape": "box", "fixedsize": "true", "label": "", "height": "0.1"},
@@ -71,16 +77,18 @@ def _label(*lines: str) -> str:
 def dot_source(figure: Figure, across: bool) -> str:
     dot = graphviz.Digraph(
         graph_attr={"rankdir": "LR" if across else "TB"},
-        node_attr={"shape": "box", "style": "rounded,filled", "color": BLUE},
+        node_attr={"shape": "box", "style": "rounded,filled", "color": COLOURS["blue"]},
     )
     for i, card in enumerate(figure.cards):
-        lines = [card.forward.text, f"({card.shape.text})", *(line.text for line in card.backward)]
-        fill = "#e3effa" if card.node.args else "white"
-        dot.node(f"n{i}", graphviz.nohtml(_label(*lines)), fillcolor=fill)
+        fill = COLOURS["step"] if card.node.args else "white"
+        dot.node(f"n{i}", graphviz.nohtml(_label(*card.text())), fillcolor=fill)
+    if figure.footnotes:
+        dot.attr(label=graphviz.nohtml(_label(*(note.text for note in figure.footnotes))))
     for link in figure.links:
         ends = f"n{link.source}", f"n{link.target}"
-        dot.edge(*ends, color=BLUE)
+        dot.edge(*ends, color=COLOURS["blue"])
         if link.rule:
-            style = {"dir": "back", "style": "dashed", "color": ORANGE, "fontcolor": ORANGE}
+            orange = COLOURS["orange"]
+            style = {"dir": "back", "style": "dashed", "color": orange, "fontcolor": orange}
             dot.edge(*ends, graphviz.nohtml(_label(link.rule.text)), **style)
     return str(dot.source)

@@ -1,28 +1,42 @@
-"""Formulas as SVG outlines, so that a picture looks the same with no fonts installed."""
+"""Formulas, words and numbers as SVG outlines, so that a picture needs no installed font."""
 
 import re
 import unicodedata
 import zlib
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from importlib.resources import files
+from itertools import accumulate
+from string import ascii_lowercase, ascii_uppercase, digits
 from xml.etree import ElementTree
 
+import ziafont
 import ziamath
 from markupsafe import Markup
 from ziamath.tex import tex2mml
 
-from .figure import Label
+from .labels import Label
 
 FONT = str(files("ziamath") / "fonts" / "STIXTwoMath-Regular.ttf")
 EM = 200  # outlines are made at this size, with whole-number coordinates, and scaled
+TYPEWRITER = {ord(c): 0x1D670 + i for i, c in enumerate(ascii_uppercase + ascii_lowercase)}
+TYPEWRITER |= {ord(c): 0x1D7F6 + i for i, c in enumerate(digits)} | {ord("-"): ord("−")}
 _PAIR = re.compile(r"(-?[\d.]+(?:e-?\d+)?)[ ,](-?[\d.]+(?:e-?\d+)?)")
-# ziamath stretches bars and hats too eagerly, and spaces the signs for derivatives as operators.
-_MENDS = [
+_LATEX_MENDS = [
+    (r"\\mathbf\{1\}", "𝟏"),
+    (r"\\frac(?=(\{(\w{1,2}|\w \w|\\[a-z]+)\}){2})", r"\\tfrac"),  # a mere coefficient stays small
+    (r"(\\math(?:it|rm)\{\w+\}) (?=[A-Za-z]|\\delta)", r"\1\\,"),  # long names stand apart
+    (r"(?<=[\dA-Z}]) ?(?=\\math(it|rm))", r"\\,"),
+    (r"\\(odot|oslash|times)\b", r"{\\,\\\1\\,}"),
+]
+# ziamath stretches bars and hats too eagerly, and spaces every sign as a binary operator.
+_MATHML_MENDS = [
     (
         r"<m[oi][^>]*>(&#x02016;|&#x0007C;|&#x02207;|&#x02202;|:|&#x02299;|&#x02298;)</m[oi]>",
         r"<mtext>\1</mtext>",
     ),
+    (r"((?:&#x0003D;|&#x00028;)</mo>|<mrow>)<mo>(&#x02212;)</mo>", r"\1<mtext>\2</mtext>"),
     ("&#x003F5;", "&#x1D700;"),  # an italic epsilon
     (r'<mo stretchy="false">&#710;</mo>', "<mtext>&#710;</mtext>"),
 ]
@@ -42,44 +56,82 @@ class Line:
     def height(self) -> float:
         return self.ascent + self.descent
 
+    def sized(self, size: float) -> "Line":
+        """A line that was made at EM, at its final size."""
+        k = size / EM
+        body = Markup('<g transform="scale({:g})">{}</g>').format(k, self.body)
+        return Line(body, self.glyphs, self.width * k, self.ascent * k, self.descent * k)
 
-@lru_cache(maxsize=4096)
+
+def _glyph(path: str) -> tuple[tuple[str, str], float, float]:
+    """An outline moved to the origin, with its name, and where it was."""
+    x, y = map(float, next(_PAIR.finditer(path)).groups())
+    path = _PAIR.sub(lambda p: f"{float(p[1]) - x + 0.01:.0f} {float(p[2]) - y + 0.01:.0f}", path)
+    path = re.sub(r" ?([A-Z]) ?", r"\1", path)
+    # Equal ids always mean equal outlines, so two pictures can share a document.
+    return (f"g{zlib.crc32(path.encode()):x}", path), x, y
+
+
+def _uses(placed: Iterable[tuple[tuple[str, str], float, float]]) -> str:
+    return "".join(f'<use href="#{name}" x="{x:.0f}" y="{y:.0f}"/>' for (name, _), x, y in placed)
+
+
 def typeset(label: Label, size: float) -> Line:
     if r"\text{" in label.latex:  # a name that is not mathematics, and may be in any script
         return plain(label.text, size)
+    return _formula(label.latex).sized(size)
+
+
+@lru_cache(maxsize=4096)
+def _formula(latex: str) -> Line:
     ziamath.config.svg2 = False
-    latex = re.sub(
-        r"\\(odot|oslash|times)\b", r"{\\,\\\1\\,}", label.latex.replace(r"\mathbf{1}", "𝟏")
-    )
+    for pattern, mended in _LATEX_MENDS:
+        latex = re.sub(pattern, mended, latex)
     mathml = tex2mml(latex)
-    for pattern, mended in _MENDS:
+    for pattern, mended in _MATHML_MENDS:
         mathml = re.sub(pattern, mended, mathml)
     math = ziamath.Math(mathml, size=EM)
-    glyphs: dict[str, str] = {}
-    parts = []
-    for element in math.svgxml().iter():
-        if element.tag == "path" and (first := _PAIR.search(element.attrib["d"])):
-            x, y = map(float, first.groups())
-            outline = _PAIR.sub(
-                lambda p, x=x, y=y: f"{float(p[1]) - x + 0.01:.0f} {float(p[2]) - y + 0.01:.0f}",  # type: ignore[misc]
-                element.attrib["d"],
-            )
-            outline = re.sub(r" ?([A-Z]) ?", r"\1", outline)
-            name = f"g{zlib.crc32(outline.encode()):x}"  # equal ids always mean equal outlines
-            glyphs[name] = outline
-            parts.append(f'<use href="#{name}" x="{x:.0f}" y="{y:.0f}"/>')
-        elif element.tag == "rect":
-            element.attrib.pop("fill", None)
-            parts.append(ElementTree.tostring(element, encoding="unicode"))
-    box, k = math.node.bbox, size / EM
-    body = f'<g transform="scale({k:g})">{"".join(parts)}</g>'
-    ascent, descent = max(box.ymax * k, 0.8 * size), max(-box.ymin * k, 0.3 * size)
-    return Line(Markup(body), tuple(glyphs.items()), box.xmax * k, ascent, descent)
+    drawn = math.svgxml()
+    placed = [_glyph(path.attrib["d"]) for path in drawn.iter("path") if path.attrib["d"].strip()]
+    body = _uses(placed)
+    for bar in drawn.iter("rect"):
+        box = {key: f"{float(bar.attrib[key]):.0f}" for key in ("x", "y", "width", "height")}
+        body += ElementTree.tostring(ElementTree.Element("rect", box), encoding="unicode")
+    edge = math.node.bbox
+    ascent, descent = max(edge.ymax, 0.8 * EM), max(-edge.ymin, 0.3 * EM)
+    return Line(Markup(body), tuple(glyph for glyph, _, _ in placed), edge.xmax, ascent, descent)
+
+
+@cache
+def _font() -> ziafont.Font:
+    return ziafont.Font(FONT)
+
+
+@cache
+def _letter(letter: str) -> tuple[float, list[tuple[tuple[str, str], float, float]]]:
+    """Its width, and its outline if it has one. A letter that the font lacks is one em wide."""
+    if not _font().glyphindex(letter):
+        return EM * (not unicodedata.combining(letter)), []
+    glyph = _font().glyph(letter)
+    path = glyph.svgpath(scale_factor=EM / glyph.DFLT_SIZE_PT)
+    width = glyph.advance() * EM / _font().info.layout.unitsperem
+    return width, [] if path is None else [_glyph(path.attrib["d"])]
+
+
+def words(text: str, size: float, code: bool = False) -> Line:
+    """Upright letters, or typewriter ones."""
+    if not all(map(_font().glyphindex, text)):
+        return plain(text, size)
+    letters = list(map(_letter, text.translate(TYPEWRITER) if code else text))
+    starts = [0, *accumulate(width for width, _ in letters)]
+    placed = [(g, x + starts[i], y) for i, (_, drawn) in enumerate(letters) for g, x, y in drawn]
+    glyphs = tuple(glyph for glyph, _, _ in placed)
+    return Line(Markup(_uses(placed)), glyphs, starts[-1], 0.8 * EM, 0.3 * EM).sized(size)
 
 
 def plain(text: str, size: float) -> Line:
     """Text that the viewer sets, in whatever font has its letters."""
-    width = size * sum(1 if unicodedata.east_asian_width(c) in "WF" else 0.56 for c in text)
+    width = 1.08 * size / EM * sum(_letter(letter)[0] for letter in text)
     body = Markup(
         '<text font-family="STIX Two Math, serif" font-size="{}" text-anchor="middle" x="{:.1f}"'
         ' xml:space="preserve">{}</text>'
@@ -87,19 +139,48 @@ def plain(text: str, size: float) -> Line:
     return Line(body, (), width, 0.9 * size, 0.3 * size)
 
 
-def words(text: str, size: float) -> Line:
-    """A caption of our own, in upright letters."""
-    return typeset(Label(r"\ ".join(rf"\mathrm{{{word}}}" for word in text.split()), text), size)
+def typed(text: str, notation: str, size: float) -> Line:
+    """A user's formula as it was written: LaTeX is typeset, and code stays code."""
+    if notation == "latex" and text.isascii() and r"\text" not in text:
+        try:
+            return _formula(text).sized(size)
+        except Exception:  # the typesetter has no error type of its own, and reads less than we do
+            return words(text, size - 2, code=True)
+    return words(text, size - 2, code=text.isascii())
 
 
-def inline(label: Label, size: float = 18) -> Markup:
-    """A formula to set in a line of HTML."""
-    line = typeset(label, size)
-    paths = Markup("").join(Markup('<path id="{}" d="{}"/>').format(*g) for g in line.glyphs)
-    return Markup(
-        '<svg class="math" role="img" aria-label="{}" width="{w:.1f}" height="{h:.1f}"'
-        ' viewBox="0 {:.1f} {w:.1f} {h:.1f}" style="vertical-align:{:.1f}px" fill="currentColor">'
-        "<defs>{}</defs>{}</svg>"
-    ).format(
-        label.text, -line.ascent, -line.descent, paths, line.body, w=line.width + 2, h=line.height
+def together(placed: Sequence[tuple[Line, float, float]]) -> Line:
+    """Lines as one, each with its origin at the given place."""
+    move = Markup('<g transform="translate({:.1f} {:.1f})">{}</g>')
+    return Line(
+        Markup("").join(move.format(x, y, line.body) for line, x, y in placed),
+        tuple(glyph for line, _, _ in placed for glyph in line.glyphs),
+        max(x + line.width for line, x, _ in placed),
+        max(line.ascent - y for line, _, y in placed),
+        max(line.descent + y for line, _, y in placed),
     )
+
+
+def beside(*lines: Line, gap: float = 7) -> Line:
+    starts = accumulate((line.width + gap for line in lines if line.width), initial=0.0)
+    return together([(line, next(starts), 0) for line in lines if line.width])
+
+
+def matrix(rows: list[list[str]], size: float) -> Line:
+    """Numbers in square brackets, each column set to the right."""
+    entries = [[words(text, size) for text in row] for row in rows]
+    widths = (max(line.width for line in column) for column in zip(*entries, strict=True))
+    ends = [end - size / 3 for end in accumulate(width + 0.8 * size for width in widths)]
+    placed = [
+        (line, end - line.width, 1.2 * size * i)
+        for i, row in enumerate(entries)
+        for line, end in zip(row, ends, strict=True)
+    ]
+    top, height, width = -0.9 * size, 1.2 * size * len(rows), ends[-1] + size / 2
+    outline = "M{:.1f},{:.1f}h{}v{h:.1f}h{}v-1h{}v-{inner:.1f}h{}z"
+    brackets = "".join(
+        outline.format(x, top, -4 * way, 4 * way, -3 * way, 3 * way, h=height, inner=height - 2)
+        for x, way in ((4, 1), (width - 4, -1))
+    )
+    frame = Line(Markup(f'<path d="{brackets}"/>'), (), width, 2 - top, top + height + 2)
+    return together([(frame, 0, 0), *placed])

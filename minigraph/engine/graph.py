@@ -180,6 +180,11 @@ def walk(
     return order
 
 
+def inside(step: Expr) -> list[Expr]:
+    """The nodes of a step's own formula, down to the variables and named steps that it uses."""
+    return walk(step.args, lambda node: () if node.name else node.args)
+
+
 def substitute(roots: Sequence[Expr], swaps: Mapping[Expr, Expr]) -> list[Expr]:
     """The graphs again, with some nodes swapped for others of the same shape."""
     new = dict(swaps)

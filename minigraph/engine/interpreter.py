@@ -64,16 +64,9 @@ def compute(node: Expr, inputs: Sequence[Array], sizes: Mapping[Any, int]) -> An
     return node.op.kernel(*inputs, **params)
 
 
-@overload
-def evaluate(graphs: Expr, values: Values | None = None) -> Array: ...
-@overload
-def evaluate(graphs: list[Any] | tuple[Any, ...], values: Values | None = None) -> list[Array]: ...
-def evaluate(graphs: Any, values: Values | None = None) -> Array | list[Array]:
-    """The value of a graph as a new float64 array, or a list for a list of graphs."""
-    if not isinstance(graphs, list | tuple):
-        return evaluate([graphs], values)[0]
-    roots = [graph(root) for root in graphs]
-    arrays, sizes = bind(walk(roots), values or {})
+def run(roots: Sequence[Expr], values: Values) -> dict[Expr, Array]:
+    """The value of every node on the way to the roots, in the order in which they are found."""
+    arrays, sizes = bind(walk(roots), values)
     forms = StandIns(roots)
     value: dict[Expr, Array] = {}
     with np.errstate(all="ignore"):  # an undefined entry shows as nan or inf
@@ -87,4 +80,17 @@ def evaluate(graphs: Any, values: Values | None = None) -> Array | list[Array]:
                     value[node] = compute(node, [value[x] for x in node.args], sizes)
                 except np.linalg.LinAlgError as error:
                     raise np.linalg.LinAlgError(f"{brief(node)}: {error}") from None
+    return value
+
+
+@overload
+def evaluate(graphs: Expr, values: Values | None = None) -> Array: ...
+@overload
+def evaluate(graphs: list[Any] | tuple[Any, ...], values: Values | None = None) -> list[Array]: ...
+def evaluate(graphs: Any, values: Values | None = None) -> Array | list[Array]:
+    """The value of a graph as a new float64 array, or a list for a list of graphs."""
+    if not isinstance(graphs, list | tuple):
+        return evaluate([graphs], values)[0]
+    roots = [graph(root) for root in graphs]
+    value = run(roots, values or {})
     return [np.array(value[root], dtype=np.float64) for root in roots]

@@ -157,3 +157,11 @@ def objective_of(sheet: Sheet) -> Expr:
             return claim.objective
     with located(sheet.source):
         raise BadInput("there is no scalar objective: add a line such as F = sum(...)")
+
+
+def upstream_of(sheet: Sheet, objective: Expr) -> list[Expr]:
+    """The `given` gradients, if the objective only stands for some loss that has them."""
+    for binding in reversed(sheet.defined):
+        if binding.kind == "loss" and sheet.meaning().given(binding) is objective:
+            return [x for x in walk(up for up, _ in binding.value) if x.name]
+    return []

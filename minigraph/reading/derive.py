@@ -7,7 +7,7 @@ from typing import Any
 from ..engine import ops
 from ..engine.backprop import grad, vjp
 from ..engine.functions import var
-from ..engine.graph import Expr, names, substitute, walk
+from ..engine.graph import Expr, inside, names, substitute, walk
 from ..notation import programs
 from ..notation.write import STYLES, Formulas, spell, write
 from .derivation import located, objective_of
@@ -27,8 +27,8 @@ def variable(sheet: Sheet, objective: Expr, text: str) -> Expr:
         advice = nearest(text, known) or f": choose from {', '.join(list(known)[:12])}"
         with located(sheet.source):
             raise BadInput(f"there is no variable or step {text}{advice}")
-    inside = set(walk([objective]))
-    return next((x for x in versions if x in inside), versions[0])
+    used = set(walk([objective]))
+    return next((x for x in versions if x in used), versions[0])
 
 
 class Answer:
@@ -141,9 +141,8 @@ class Answer:
         """The delta of x, as the sum of what the steps that use it send back."""
         shares = []
         for step in self.steps:
-            inside = walk(step.args, lambda node: () if node.name else node.args)
-            if x in inside and (step in deltas or step is self.objective):
-                leaves = {y: var(y.name, *y.dims) if y.args else y for y in inside if y.name}
+            if x in inside(step) and (step in deltas or step is self.objective):
+                leaves = {y: var(y.name, *y.dims) if y.args else y for y in inside(step) if y.name}
                 (local,) = substitute([step], leaves)
                 share = vjp(local, leaves[x], deltas[step]) if step in deltas else None
                 share = grad(local, leaves[x]) if share is None else share

@@ -69,7 +69,11 @@ class Sheet:
         for statement in self.statements:
             target = self[statement.parts[0]]
             target = re.sub(r"\[.*", "", target) if notation == "numpy" else target
-            if statement.signs and (name := identifier(target, notation)):
+            if (
+                statement.signs
+                and statement.signs[0] != "=="
+                and (name := identifier(target, notation))
+            ):
                 self._left[self.scope.key(name)] += 1
         for binding in question.bindings if question else ():
             self.scope = self.scope.having(binding)

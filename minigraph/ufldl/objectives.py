@@ -59,7 +59,7 @@ def torus_groups(side: int, window: int = 3) -> Array:
 
 def softmax_regression(theta: Any, x: Any, y: Any, lam: Any) -> Expr:
     """Mean cross-entropy + (λ/2)‖θ‖², for one-hot labels y. θ has a row for each class."""
-    p = Sequential(Linear(theta), Softmax())(x).named("p")
+    p = Softmax()(Linear(theta)(x).named("z")).named("p")
     return -_per_example((y * ops.LOG(p)).sum(), x) + graph(lam) / 2 * sumsq(theta)
 
 

@@ -1,16 +1,17 @@
-"""The errata as one self-contained page, with its diagrams beside it."""
+"""The errata as one self-contained page, with each example's diagram and page beside it."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from ..drawing.draw import draw
-from ..drawing.figure import Label
-from ..drawing.typeset import inline
+from ..drawing.canvas import Glyphs
+from ..drawing.draw import Diagram, draw
+from ..drawing.labels import Label
 from ..engine.backprop import grad
-from ..engine.graph import Expr, substitute
+from ..engine.graph import Expr
 from ..files import save
 from ..notation.write import write
 from ..reading.scope import rests_on
@@ -20,19 +21,21 @@ from .errata import DERIVATIONS, Erratum, Example, errata, examples
 CONCERNS = {"sparse-coding": ["E6"], "topographic": ["E2", "E3", "E5"], "ica": ["E1", "E4"]}
 
 
-def _math(graph: Expr, search: bool = True) -> Markup:
+def _formula(graph: Expr, search: bool = True) -> Label:
     lines = []
     for notation, comma in (("latex", r", \quad "), ("text", ", ")):
         written = write([graph], notation, search=search)
         lines.append(comma.join([*written.bodies, *map(" = ".join, written.where.items())]))
-    return inline(Label(*lines), 20)
+    return Label(*lines)
 
 
-def _section(example: Example, folder: Path) -> dict[str, Any]:
-    layers, x = example.layers, example.input
-    stepped = substitute([example.objective], {layers(x): layers.steps(x)[-1].args[0]})[0]
-    drawing = draw(stepped, folder / f"{example.slug}.svg", wrt=example.wrt, direction="right")
-    tables = zip(layers.table(x, "latex").rows, layers.table(x).rows, strict=True)
+def _section(example: Example, folder: Path, glyphs: Glyphs) -> dict[str, Any]:
+    result = replace(example.result, file=None)  # a reader has no use for its line number
+    diagram = draw(result, folder / f"{example.slug}.svg", direction="right")
+    assert isinstance(diagram, Diagram)
+    save(folder / f"{example.slug}.html", diagram.html())
+    example.layers(example.input)
+    layers = draw(example.layers, folder / f"{example.slug}-layers.svg", view="layers")
     sheet = example.sheet
     helpers = [b for b in rests_on(sheet.claims[0].written)[1:] if b.kind == "step"]
     lines = [f"{b.name} = {sheet.source[b.text]}" for b in helpers]
@@ -41,15 +44,14 @@ def _section(example: Example, folder: Path) -> dict[str, Any]:
     )
     return {
         "example": example,
-        "objective": _math(example.objective, search=False),
-        "table": [
-            [cell[0] and inline(Label(*cell), 17) for cell in zip(*row, strict=True)]
-            for row in tables
-        ],
-        "diagram": Markup(drawing.svg()),
-        "printed": inline(Label(printed, printed), 20),
-        "mended": inline(Label(mended, mended), 20),
-        "derived": _math(grad(example.objective, example.wrt)),
+        "objective": _formula(example.objective, search=False),
+        "table": [[Label(*cell) for cell in row] for row in example.layers.table().both()],
+        "diagram": Markup(diagram.svg(glyphs)),
+        "page": diagram.framed(),
+        "layers": Markup(layers.svg(glyphs)),
+        "printed": Label(printed, printed),
+        "mended": Label(mended, mended),
+        "derived": _formula(grad(example.objective, example.wrt)),
         "concerns": CONCERNS[example.slug],
     }
 
@@ -60,8 +62,13 @@ def write_report(folder: Path) -> list[Erratum]:
     pages = Environment(
         loader=PackageLoader("minigraph.ufldl"), autoescape=True, undefined=StrictUndefined
     )
+    glyphs = Glyphs()
     page = pages.get_template("errata.html").render(
-        errata=found, sections=[_section(example, folder) for example in worked], headings=HEADINGS
+        errata=found,
+        sections=[_section(example, folder, glyphs) for example in worked],
+        headings=HEADINGS,
+        glyphs=glyphs,
+        tex=lambda latex: glyphs.math(Label(latex, latex)),
     )
     save(folder / "index.html", page)
     for path in sorted(DERIVATIONS.glob("*.mg")):

@@ -2,6 +2,7 @@
 notation: latex
 W: k x n
 x: n
-r = W^\top W x - x
+h = W x
+r = W^\top h - x
 F = \|r\|^2
 \nabla_W F = W^\top (2r) x^\top + 2(W x) r^\top

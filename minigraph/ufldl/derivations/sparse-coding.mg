@@ -4,5 +4,6 @@ A: n x k
 s: k
 x: n
 \gamma: scalar positive
-F = \|A s - x\|^2 + \gamma \|A\|_F^2
+r = A s - x
+F = \|r\|^2 + \gamma \|A\|_F^2
 \nabla_A F = A^\top 2(A s - x)

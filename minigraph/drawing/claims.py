@@ -1,0 +1,47 @@
+"""Verdicts on a figure: each claim goes on the card whose delta it is about."""
+
+from collections.abc import Iterable, Iterator
+
+from ..engine.graph import Expr, walk
+from ..result import Result
+from .figure import Figure
+from .labels import Remark
+
+
+def each_claim(results: Iterable[Result]) -> Iterator[Result]:
+    for result in results:
+        yield from each_claim(result.parts.values()) if result.parts else [result]
+
+
+def place(result: Result, objective: Expr) -> Expr | None:
+    """The variable or step of this objective that the claim is about, if any."""
+    stated = result.stated
+    on_it = stated and stated.objective is objective and stated.wrt in walk([objective])
+    return stated.wrt if stated and on_it else None
+
+
+def mark(figure: Figure, objective: Expr, results: list[Result]) -> None:
+    """A claim that has no card becomes a footnote, so no verdict goes unseen."""
+    halves = {card.node.name: card.backward for card in figure.cards}
+    for result in results:
+        x = place(result, objective)
+        half = halves.get(x.name) if x is not None else None
+        numbered = result.line and (result.file or len(results) > 1)
+        subject = [f"line {result.line}"] if numbered else ["the claim"] if half else []
+        subject += [] if half else [result.subject]
+        (half.remarks if half else figure.footnotes).append(_remark(result, ": ".join(subject)))
+
+
+def _remark(result: Result, subject: str) -> Remark:
+    sentence, stated = f"{subject} is {result.verdict}", result.stated
+    assert stated
+    if result:
+        return Remark("holds", f"✓ {sentence}", [("", stated.text)], stated.notation)
+    sentence += f": {result.reason}" if result.reason else ""
+    if result.follows_from or result.verdict == "undecided":
+        sign = "×" if result.follows_from else "?"
+        return Remark("aside", f"{sign} {sentence}", [("", stated.text)], stated.notation)
+    mends = [(f"mended line {line}", text.strip()) for line, text in result.edits]
+    if result.repair is not None and result.repair_line == result.line:
+        mends = [("mended", result.repair)]
+    return Remark("alarm", f"× {sentence}", [("written", stated.text), *mends], stated.notation)

@@ -1,0 +1,108 @@
+"""The pieces of text in a picture: formulas, numbers and remarks, each also as plain text."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from ..engine.functions import var
+from ..engine.graph import Expr
+from ..engine.shapes import Array
+from ..notation.write import spell, write
+
+DIGITS = 4
+
+
+@dataclass(frozen=True)
+class Label:
+    """One line of mathematics, to typeset and to read as plain text."""
+
+    latex: str
+    text: str
+
+    def __add__(self, other: "Label | str") -> "Label":
+        other = other if isinstance(other, Label) else Label(other, other)
+        return Label(self.latex + other.latex, self.text + other.text)
+
+
+@dataclass(frozen=True)
+class Remark:
+    """A sentence on a card, and under it some formulas as they were typed, each with a caption."""
+
+    tone: Literal["holds", "alarm", "aside"]
+    sentence: str
+    quotes: Sequence[tuple[str, str]] = ()
+    notation: str = ""
+
+    @property
+    def text(self) -> str:
+        return "\n".join([self.sentence, *(" ".join(quote).strip() for quote in self.quotes)])
+
+
+def number(x: float) -> str:
+    text = re.sub(r"e\+?(-?)0*", r"e\1", f"{x + 0.0:.{DIGITS}g}")
+    return text.replace("nan", "NaN").replace("inf", "∞").replace("-", "−")
+
+
+def cells(array: Array, most: int) -> list[list[str]]:
+    """The entries, with a vector as a column. There are none if a side is longer than `most`."""
+    if not array.size or max(array.shape, default=1) > most:
+        return []
+    return [list(map(number, row)) for row in array.reshape(len(array) if array.ndim else 1, -1)]
+
+
+def summary(array: Array) -> list[str]:
+    finite = array[np.isfinite(array)]
+    lines = [" × ".join(map(str, array.shape)) + " entries"]
+    if finite.size:
+        lines.append(f"from {number(finite.min())} to {number(finite.max())}")
+        lines.append(f"mean {number((finite / finite.size).sum())}")
+    odd = {"NaN": np.isnan(array).sum(), "infinite": np.isinf(array).sum()}
+    return lines + [f"{count:,} {kind}" for kind, count in odd.items() if count]
+
+
+class Wording:
+    """Formulas in terms of the cards' names."""
+
+    def __init__(self, nodes: Sequence[Expr]) -> None:
+        given = {node.name: None for node in nodes}
+        given |= {size: None for node in nodes for size in node.dims if isinstance(size, str)}
+        self.latex, self.text = spell(given, "latex"), spell(given, "text")
+        self._has_delta = any(text.startswith("δ") for text in self.text.values())
+
+    def name(self, node: Expr) -> Label:
+        return Label(self.latex[node.name], self.text[node.name])
+
+    def shape(self, node: Expr) -> Label:
+        if not node.dims:
+            return Label(r"\mathrm{scalar}", "scalar")
+        latex, text = (
+            [table.get(str(s), str(s)) for s in node.dims] for table in (self.latex, self.text)
+        )
+        return Label(r" \times ".join(latex), " × ".join(text))
+
+    def delta(self, step: Expr) -> Expr:
+        """A variable that stands for the step's delta."""
+        name, own = f"δ of {step.name}", self.name(step)
+        self.latex[name], self.text[name] = rf"\delta_{{{own.latex}}}", f"δ_{own.text}"
+        if re.fullmatch(r"z\d+", step.name) and not self._has_delta:  # the books' δ₂, for z₂
+            self.latex[name], self.text[name] = r"\delta" + own.latex[1:], "δ" + own.text[1:]
+        return var(name, *step.dims)
+
+    def formula(self, node: Expr, steps: Sequence[Expr] = (), search: bool = True) -> Label:
+        lines = []
+        for notation, spelled in (("latex", self.latex), ("text", self.text)):
+            written = write(
+                [node],
+                notation,
+                steps=steps,
+                known=steps,
+                spelled=spelled,
+                search=search,
+                share=False,
+            )
+            comma = r", \quad " if notation == "latex" else ",  "
+            lines.append(comma.join([*written.bodies, *map(" = ".join, written.where.items())]))
+        return Label(*lines)

@@ -1,0 +1,112 @@
+"""The numbers of a figure at one point, and the places where they stop being finite."""
+
+from contextlib import suppress
+from itertools import cycle
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from ..engine import ops
+from ..engine.graph import Expr, inside, names, walk
+from ..engine.interpreter import Values, bind, evaluate, run
+from ..engine.shapes import SYMMETRIC, Array
+from .figure import Figure, Half
+from .labels import Remark, number
+
+MOST_ENTRIES = 1_000_000  # in the arrays of an example
+TRIES = 16
+TROUBLES = {"NaN": np.isnan, "∞": np.isinf}
+
+
+class Numbers:
+    """`named` has the array of each variable and step, and of each step's delta."""
+
+    def __init__(self, figure: Figure, values: Values) -> None:
+        if not hasattr(values, "keys"):
+            raise TypeError(f"values are a dict by name, not a {type(values).__name__}")
+        self.figure = figure
+        deltas = [card.backward for card in figure.cards if card.backward and not figure.root.dims]
+        self.sizes = bind(walk([figure.root]), values)[1]
+        known = list(names(walk([figure.root])).values())
+        self.of = run([*known, *(half.graph for half in deltas)], {**values, **self.sizes})
+        self.named = {x.name: np.asarray(self.of[x]) for x in known}
+        for card in figure.cards:
+            if card.node.args and (delta := self.value(card.backward)) is not None:
+                self.named[figure.words.delta(card.node).name] = delta
+
+    def value(self, half: Half | None) -> Array | None:
+        """There are no deltas to show where the upstream gradient is left open."""
+        return np.asarray(self.of[half.graph]) if half and half.graph in self.of else None
+
+    def share(self, local: Expr) -> Array | None:
+        return None if self.figure.root.dims else evaluate(local, {**self.named, **self.sizes})
+
+    def show(self) -> None:
+        """Put the arrays on the cards, and in a footnote the scalars that have no card."""
+        for card in self.figure.cards:
+            for half in filter(None, (card.forward, card.backward)):
+                half.value = self.value(half)
+        drawn = [card.node for card in self.figure.cards]
+        scalars = [x for x in self.of if x.op is ops.VAR and not x.dims and x not in drawn]
+        said = [f"{self.figure.words.name(x).text} = {number(float(self.of[x]))}" for x in scalars]
+        self.figure.footnotes += [Remark("aside", ",  ".join(said))] if said else []
+
+    def mark_troubles(self) -> None:
+        """Mark each card that has a NaN or an infinity which it did not get from another."""
+        cards = self.figure.cards
+        for word, test in TROUBLES.items():
+            has = {node for node, array in self.of.items() if test(array).any()}
+            drawn = [card.node for card in cards]
+            for card in cards:
+                within = [x for x in inside(card.node) if x in has]
+                if card.node in has and not any(x in drawn for x in within):
+                    cause = f", from {within[0].name or within[0].op.name}" if within else ""
+                    card.forward.remarks.append(Remark("alarm", f"{word} first arises here{cause}"))
+            back = {
+                i for i, card in enumerate(cards) if card.backward and card.backward.graph in has
+            }
+            for i in sorted(back) if not has.intersection(drawn) else ():
+                users = {link.target for link in self.figure.returning(i)}
+                if (half := cards[i].backward) and not users & back:
+                    half.remarks.append(Remark("alarm", f"{word} first arises here"))
+
+    def awkwardness(self) -> tuple[float, float]:
+        """A good example has few zeros and repeats, which would hide what happens, and is small."""
+        if not all(np.isfinite(array).all() for array in self.of.values()):
+            return np.inf, np.inf
+        shown = [np.abs(array) for array in self.named.values() if array.size]
+        dull = sum((not a.any()) + (a.size > 1 and a.min() == a.max()) for a in shown)
+        return dull, max((a.max() for a in shown), default=0)
+
+
+def example(figure: Figure) -> Numbers | None:
+    """Numbers at small sizes and round values, if any are found at which all is finite."""
+    nodes = walk([figure.root])
+    free = {s: None for x in nodes for s in (*x.dims, x.params.get("size")) if isinstance(s, str)}
+    sizes: dict[Any, Any] = dict(zip(free, cycle([2, 3, 4]))) | figure.root.bound
+    if sum(prod(sizes.get(s, s) for s in x.dims) for x in nodes) > MOST_ENTRIES:
+        return None
+    rng = np.random.default_rng(0)
+    # Whole numbers can be followed by hand, but would saturate a sigmoid.
+    curved = any(x.op in (ops.EXP, ops.TANH, ops.SIGMOID, ops.SOFTMAX) for x in nodes)
+    usual = [-0.5, -0.2, 0.1, 0.3, 0.5, 1] if curved else [-2, -1, 1, 1, 2]
+    for pool in (usual, [0.1, 0.2, 0.5], [2, 3, 5]):
+        tries = []
+        for _ in range(TRIES):
+            values = {x.name: _value(x, sizes, rng, pool) for x in nodes if x.op is ops.VAR}
+            with suppress(np.linalg.LinAlgError):
+                tries.append(Numbers(figure, {**values, **sizes}))
+        if finite := [numbers for numbers in tries if numbers.awkwardness()[0] < np.inf]:
+            return min(finite, key=Numbers.awkwardness)
+    return None
+
+
+def _value(x: Expr, sizes: dict[Any, Any], rng: np.random.Generator, pool: Any) -> Any:
+    shape, domain = [sizes.get(s, s) for s in x.dims], x.params["domain"]
+    z = rng.choice(pool, shape) if shape else np.array(rng.choice([0.1, 0.5]))
+    if domain in SYMMETRIC:
+        return z @ z.T + np.eye(len(z)) if domain == "spd" else np.triu(z) + np.triu(z, 1).T
+    if domain in ("onehot", "onehot-rows"):
+        return rng.random(shape).argsort(0 if domain == "onehot" else -1) == 0
+    return rng.choice([0.2, 0.5, 0.9], shape) if domain == "unit" else abs(z) if domain else z
