@@ -3,10 +3,55 @@
 from pathlib import Path
 
 import minigraph as mg
+from minigraph import ufldl
+from minigraph.layers import Bias, Linear, Sequential, Tanh
 
 HERE = Path(__file__).parent / "pictures"
 
 W, x = mg.var("W", "k", "n"), mg.var("x", "n")
 h = (W @ x).named("h")
 r = (W.T @ h - x).named("r")
-mg.draw(mg.sum(r**2), HERE / "ica.svg", wrt=W)
+F = mg.sum(r**2)
+mg.draw(F, HERE / "ica.svg", wrt=W)
+mg.draw(F, HERE / "values.svg", wrt=W, values={"W": [[1, 2, 0], [0, -1, 1]], "x": [1, 1, 0]})
+
+derivation = """d3 = dF/dr = 2 * r
+d2 = dF/dh = W.T @ d3
+dF/dW = outer(d2, x) + outer(h, d3)"""
+mg.draw(mg.check(F, W, derivation), HERE / "claims.svg")
+
+layers = ufldl.ica_layers(W, x)
+layers(x)
+mg.draw(layers, HERE / "layers.svg", view="layers")
+
+V, s, eps = mg.var("V", "g", "k"), mg.var("s", "k"), mg.var("eps")
+at = {"V": [[1, 1], [1, -1]], "s": [1, 2], "eps": 0.01}
+mg.draw(ufldl.topographic_penalty(V, s, eps), HERE / "nan.svg", wrt=s, values=at)
+
+theta, X, Y = (
+    mg.var("theta", "k", "n"),
+    mg.var("X", "n", "m"),
+    mg.var("Y", "k", "m", domain="onehot"),
+)
+softmax = ufldl.softmax_regression(theta, X, Y, mg.var("lam"))
+mg.draw(softmax, HERE / "softmax.svg", wrt=theta, direction="right")
+
+a, weights = x, []
+for i, size in enumerate("hgk", 1):
+    weights += [mg.var(f"W{i}", size, a.dims[0]), mg.var(f"b{i}", size)]
+    z = Sequential(Linear(weights[-2]), Bias(weights[-1]))(a).named(f"z{i}")
+    a = Tanh()(z).named(f"a{i}")
+mg.draw(mg.sumsq(z - mg.var("y", "k")) / 2, HERE / "network.svg", wrt=weights)
+
+Q, K, V = mg.var("Q", "m", "d"), mg.var("K", "n", "d"), mg.var("V", "n", "h")
+S = (Q @ K.T / mg.sqrt(mg.dim("d"))).named("S")
+P = mg.softmax(S, axis=1).named("P")
+mg.draw((P @ V).named("O"), HERE / "attention.svg", direction="down")
+
+X, gamma, beta = mg.var("X", "n", "m"), mg.var("gamma", "n"), mg.var("beta", "n")
+mu = X.mean(axis=1).named("mu")
+C = (X - mu[:, None]).named("C")
+sigma = mg.sqrt((C**2).mean(axis=1) + eps).named("sigma")
+normal = (C / sigma[:, None]).named("X_hat")
+out = (gamma[:, None] * normal + beta[:, None]).named("Y")
+mg.draw(out, HERE / "batch-norm.svg", wrt=[X, gamma, beta], direction="down")

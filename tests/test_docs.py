@@ -4,6 +4,8 @@ import re
 import runpy
 from pathlib import Path
 
+import nbclient
+import nbformat
 import numpy as np
 import pytest
 from helpers import run
@@ -65,3 +67,18 @@ def test_each_row_of_the_notation_table_means_what_numpy_makes_of_it():
             text = f"W: k x n\nA: n x n\nx, z: n\ny = {formula}"
             y = read(Source("row", text), notation=notation).defined[-1].value
             np.testing.assert_allclose(mg.evaluate(y, scope), eval(row[0], scope), err_msg=formula)
+
+
+def test_the_notebook_runs_and_everything_shows_as_itself(tmp_path, monkeypatch):
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
+    notebook = nbformat.read(ROOT / "examples" / "tutorial.ipynb", as_version=4)
+    nbclient.execute(notebook, cwd=str(tmp_path))
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
+    kinds = [set(output.get("data", ())) - {"text/plain"} for output in outputs]
+    assert all(kinds)
+    assert set().union(*kinds) == {"text/latex", "text/html", "image/svg+xml"}
+
+
+def test_a_result_in_a_notebook_keeps_names_as_text():
+    x = mg.var("<b>", "n")
+    assert "&lt;b&gt; is proved" in mg.check(x @ x, x, 2 * x)._repr_html_()

@@ -44,7 +44,7 @@ def check_sheet(sheet: Sheet) -> list[Result]:
             mending = mending or Mending()
             result = diagnosed(reading, reading.claims[index], result, mending)
         start, end = claim.written.text
-        if claim.wrt is None:  # an identity is quoted with its left-hand side
+        if claim.objective is None or "(...)" in claim.subject:  # only its line says what it is of
             start = max(s.span[0] for s in sheet.statements if s.span[0] <= start)
         text = " ".join(sheet[start, end].split())
         stated = Stated(text, sheet.notation, claim.objective, claim.wrt)

@@ -5,9 +5,11 @@ from itertools import count
 
 from ..engine import ops
 from ..engine.graph import Expr, inside, names, walk
+from ..engine.stable import is_onehot
 
 MOST_OPERATIONS = 3000
 MOST_BOXES = 80
+LONGEST_ARROWS = 450  # in steps, all together; Graphviz slows down beyond that
 FULL = 12  # operations in one box; more would make a formula too long to read
 SILENT = (ops.TRANSPOSE, ops.SPREAD, ops.NEG)  # these only rearrange, and never get a box
 LIGHT = (*SILENT, ops.SQUEEZE, ops.ADD, ops.SUB, ops.MUL, ops.DIV, ops.SUM, ops.MEAN, ops.DIAGONAL)
@@ -27,7 +29,6 @@ def _cuts(root: Expr, order: list[Expr], every: bool) -> set[Expr]:
         if node.op is ops.VAR or varying.intersection(node.args):
             varying.add(node)
     uses = Counter(_source(x) for node in order if node.op not in SILENT for x in node.args)
-    named = {node.args[0] for node in order if node.op is ops.NAMED}
     cuts: set[Expr] = set()
     load: dict[Expr, int] = {}
     heavy: dict[Expr, bool] = {}
@@ -47,7 +48,13 @@ def _cuts(root: Expr, order: list[Expr], every: bool) -> set[Expr]:
         inner = [x for x in inner if x not in cuts]
         load[node] = sum(load[x] for x in inner) + (node.op not in (*SILENT, ops.SQUEEZE))
         heavy[node] = node.op not in LIGHT or any(heavy[x] for x in inner)
-    return cuts - named - {root}
+    return cuts - {root}
+
+
+def _is_table(node: Expr) -> bool:
+    """A constant too large to stand in a formula. Labels stay, for the stable forms to see."""
+    large = node.op is ops.ARRAY and node.op.kernel(**node.params).size > 4
+    return large and not any(is_onehot(node, axis) for axis in range(node.ndim))
 
 
 def with_boxes(root: Expr, every: bool, given: bool) -> Expr:
@@ -64,12 +71,16 @@ def with_boxes(root: Expr, every: bool, given: bool) -> Expr:
     taken = {*names(order), *(size for node in order for size in node.dims)}
     letter = next(c for c in "zuvtq" if c == "q" or not any(f"{c}{i}" in taken for i in range(9)))
     fresh = (f"{letter}{i}" for i in count(1) if f"{letter}{i}" not in taken)
-    cuts = _cuts(root, order, every) - set(inside(root) if given else ())
+    constants = (f"C{i}" for i in count(1) if f"C{i}" not in taken)
+    named = {node.args[0] for node in order if node.op is ops.NAMED}
+    cuts = _cuts(root, order, every) - named - set(inside(root) if given else ())
     new: dict[Expr, Expr] = {}
     for node in order:
         new[node] = node.op(*(new[x] for x in node.args), **node.params)
         if node in cuts:
             new[node] = new[node].named(next(fresh))
+        elif _is_table(node) and node not in named:
+            new[node] = node.named(next(constants))
     top = new[root]
     if top.op is not ops.NAMED:
         top = top.named(
@@ -81,3 +92,17 @@ def with_boxes(root: Expr, every: bool, given: bool) -> Expr:
             " (the operations between named steps share a box), or draw a part of the graph"
         )
     return top
+
+
+def in_columns(boxes: list[Expr]) -> list[int]:
+    """Each box stands as late as it can, and every other column is kept for the arrows' labels."""
+    depth = dict.fromkeys(boxes, 0)
+    arrows = [(x, step) for step in boxes for x in inside(step) if x in depth]
+    for x, step in reversed(arrows):
+        depth[x] = max(depth[x], depth[step] + 2)
+    if (length := sum(depth[x] - depth[step] for x, step in arrows) // 2) > LONGEST_ARROWS:
+        raise ValueError(
+            f"the picture's arrows would span {length:,} steps in all, and the limit is"
+            f" {LONGEST_ARROWS}: name fewer steps, or draw a part of the graph"
+        )
+    return [max(depth.values()) - depth[x] for x in boxes]

@@ -29,25 +29,30 @@ def _ports(wanted: list[float], low: float, high: float) -> list[float]:
 
 def _straighten(
     figure: Figure,
-    columns: list[int],
     sides: list[tuple[float, float]],
     roads: list[list[float]],
     labels: list[float],
 ) -> None:
-    """A road keeps its line from one column to the next wherever nothing is in the way."""
-    taken = {(column, "card", i): sides[i] for i, column in enumerate(columns)}
-    stops = [
-        ((columns[link.source] + k, "road", i), road, k, 2 * LANE + labels[i] * (k == 1))
-        for i, (link, road) in enumerate(zip(figure.links, roads, strict=True))
-        for k in range(1, len(road) - 1)
-    ]
-    taken |= {key: (road[k] - 2 * LANE, road[k] + room) for key, road, k, room in stops}
-    for key, road, k, room in stops:
-        low, high = min(road[k - 1 : k + 1]) - 2 * LANE, max(road[k - 1 : k + 1]) + room
-        others = (span for at, span in taken.items() if at[0] == key[0] and at != key)
-        if abs(road[k] - road[-1]) > 1 and all(b <= low or high <= a for a, b in others):
-            road[k] = road[k - 1]
-            taken[key] = road[k] - 2 * LANE, road[k] + room
+    """A road runs in one line past all its stops, if nothing is in the way."""
+    taken = {(card.column, -1 - i): sides[i] for i, card in enumerate(figure.cards)}
+    rooms = []  # for each road, what it needs beyond its line in each column
+    for i, (link, road) in enumerate(zip(figure.links, roads, strict=True)):
+        first = figure.cards[link.source].column
+        rooms.append({first + k: 2 * LANE + labels[i] * (k == 1) for k in range(1, len(road) - 1)})
+        taken |= {
+            (c, i): (road[c - first] - LANE, road[c - first] + r) for c, r in rooms[i].items()
+        }
+    for i, (road, room) in enumerate(zip(roads, rooms, strict=True)):
+        for v in (road[-1], road[0], road[-2]):
+            swept = {
+                c: (min(v - 2 * LANE, taken[c, i][0]), max(v + r, taken[c, i][1]))
+                for c, r in room.items()
+            }
+            others = ((swept[c], span) for (c, j), span in taken.items() if j != i and c in room)
+            if all(high <= a or b <= low for (low, high), (a, b) in others):
+                road[1:-1] = [v] * len(room)
+                taken |= {(c, i): (v - LANE, v + r) for c, r in room.items()}
+                break
 
 
 def _arrow(stretches: list[Stretch], side: float, across: bool) -> dict[str, Any]:
@@ -72,6 +77,7 @@ def arrange(figure: Figure, across: bool) -> dict[str, Any]:
     def turned(a: Any, b: Any) -> Any:
         return (a, b) if across else (b, a)
 
+    columns = [card.column for card in figure.cards]
     adding = [len(figure.returning(i)) > 1 for i in range(len(figure.cards))]
     cards = list(map(card_face, figure.cards))
     rules = [typeset(link.rule, SIZE - 2) if link.rule else None for link in figure.links]
@@ -92,14 +98,18 @@ def arrange(figure: Figure, across: bool) -> dict[str, Any]:
                 road[end] = centre if side == "source" and adding[i] else port
 
     sides = [(c + lo, c + hi) for c, (_, (lo, hi)) in zip(layout.centres, extents, strict=True)]
-    _straighten(figure, layout.columns, sides, roads, [breadth for _, breadth in labels])
+    for link, road in zip(figure.links, roads, strict=True):  # a card's only arrow leaves it level
+        low, high = sides[link.source]
+        if sum(other.source == link.source for other in figure.links) == 1:
+            road[0] = road[-1] if low + 14 <= road[-1] <= high - 14 else road[0]
+    _straighten(figure, sides, roads, [breadth for _, breadth in labels])
 
-    lengths = [0.0] * (max(layout.columns) + 1)
+    lengths = [0.0] * (max(columns) + 1)
     gaps = [0.0] * len(lengths)
-    for column, ((start, end), _) in zip(layout.columns, extents, strict=True):
+    for column, ((start, end), _) in zip(columns, extents, strict=True):
         lengths[column] = max(lengths[column], end - start + 2 * HEAD)
     for link, road, (length, _) in zip(figure.links, roads, labels, strict=True):
-        first = layout.columns[link.source]
+        first = columns[link.source]
         lengths[first + 1] = max(lengths[first + 1], length)
         for column, (v, w) in enumerate(pairwise(road), first):
             gaps[column] = max(gaps[column], min(6 + 4.5 * abs(w - v) ** 0.5, 80))
@@ -108,7 +118,7 @@ def arrange(figure: Figure, across: bool) -> dict[str, Any]:
 
     edges = []  # where each card begins and ends, along
     for i, card in enumerate(cards):
-        (start, end), span = extents[i][0], spans[layout.columns[i]]
+        (start, end), span = extents[i][0], spans[columns[i]]
         u = (sum(span) - start - end) / 2 if figure.cards[i].node.args else span[1] - HEAD - end
         card["x"], card["y"] = turned(u, layout.centres[i])
         card["plus"] = turned(end + PLUS / 2, 2.6 * LANE) if adding[i] else None
@@ -116,7 +126,7 @@ def arrange(figure: Figure, across: bool) -> dict[str, Any]:
         edges.append((u + start, u + end))
     links, far = [], [high for _, high in sides]
     for link, rule, road, (length, breadth) in zip(figure.links, rules, roads, labels, strict=True):
-        crossed = spans[layout.columns[link.source] : layout.columns[link.target] + 1]
+        crossed = spans[columns[link.source] : columns[link.target] + 1]
         crossed[0] = edges[link.source][1], crossed[0][1]
         crossed[-1] = crossed[-1][0], edges[link.target][0]
         lane, adds = LANE if rule else 0, adding[link.source]

@@ -5,14 +5,16 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from ..engine import ops
 from ..engine.backprop import find, vjp
 from ..engine.functions import var
 from ..engine.graph import Expr, inside, names, substitute, walk
 from ..engine.shapes import Array
-from .boxes import with_boxes
+from .boxes import in_columns, with_boxes
 from .labels import Label, Remark, Wording, cells, summary
 
 SHORT = 22  # characters of a delta that is worth writing out in full
+LONG = 90  # characters of a delta that nobody would read
 SHOWN = 6  # rows or columns of an array whose entries fit on a card
 
 
@@ -36,6 +38,7 @@ class Half:
 @dataclass
 class Card:
     node: Expr
+    column: int
     shape: Label
     forward: Half
     backward: Half | None = None
@@ -95,15 +98,25 @@ def figure(graph: Expr, given: Sequence[Expr], wrt: Any, backward: bool, every: 
     steps = [node for node in known.values() if node.args]
     nodes = [x for x in known.values() if x.args or x.dims or x in live]  # λ and ε need no card
     place = {node: i for i, node in enumerate(x for x in nodes if x not in hidden)}
+    columns = in_columns(list(place))
     for step in steps:
         if live.intersection(inside(step)):
             live.add(step)
     targets = [node for node in place if node in live and backward]
     seed = words.delta(root) if root.dims else 1
     gradients = dict(zip(targets, vjp(root, targets, seed), strict=True))
-    closed = {x: words.formula(g, steps) for x, g in gradients.items()}
+    closed: dict[Expr, Label] = {}
+    too_long: set[Expr] = set()  # before a long delta there are only longer ones
+    for x in reversed(targets):
+        if x not in too_long:
+            closed[x] = words.formula(gradients[x], steps)
+        if x not in closed or len(closed[x].text) > LONG:
+            too_long.update(inside(x))
 
-    cards = [Card(x, words.shape(x), Half(x, words.name(x), [words.name(x)])) for x in place]
+    cards = [
+        Card(x, column, words.shape(x), Half(x, words.name(x), [words.name(x)]))
+        for x, column in zip(place, columns, strict=True)
+    ]
     links = []
     shares: dict[Expr, list[Label]] = {x: [] for x in targets}
     for step in steps:
@@ -111,6 +124,8 @@ def figure(graph: Expr, given: Sequence[Expr], wrt: Any, backward: bool, every: 
         (local,) = substitute([step], leaves)
         if step in place:
             formula = words.formula(local, [local], search=False)
+            if step.args[0].op is ops.ARRAY and r"\text" in formula.latex:
+                formula = Label(r"\mathrm{constant}", "constant")
             cards[place[step]].forward.lines = [words.name(step) + " = " + formula]
         delta = words.delta(step)
         is_one = step in hidden or (step in closed and closed[step].text == "1" and not step.dims)
@@ -131,7 +146,7 @@ def figure(graph: Expr, given: Sequence[Expr], wrt: Any, backward: bool, every: 
         head = words.name(words.delta(x)) if x.args else head
         lines = [head + Label(r"\ \mathrm{given}", " given")]
         if x is not root or not x.dims:
-            lines, card.closed = _delta(head, shares[x], closed[x]), closed[x]
+            lines, card.closed = _delta(head, shares[x], closed.get(x)), closed.get(x)
         card.backward = Half(gradient, head, lines)
     return Figure(root, top, words, cards, links)
 
@@ -154,10 +169,10 @@ def added(shares: Sequence[Label]) -> Label:
     return total
 
 
-def _delta(head: Label, shares: list[Label], closed: Label) -> list[Label]:
+def _delta(head: Label, shares: list[Label], closed: Label | None) -> list[Label]:
     """The sum of the shares, and what that comes to if it is short."""
-    total = added(shares or [closed])
-    if alike(closed, total):
+    total = added(shares or [closed or Label("0", "0")])
+    if not closed or alike(closed, total):
         return [head + " = " + total]
     if len(shares) == 1 and len(closed.text) <= len(total.text) + 8:
         return [head + " = " + closed]

@@ -42,7 +42,8 @@ class Remark:
 
 
 def number(x: float) -> str:
-    text = re.sub(r"e\+?(-?)0*", r"e\1", f"{x + 0.0:.{DIGITS}g}")
+    text = f"{x:.0f}" if 1000 <= abs(x) < 1e6 else f"{x + 0.0:.{DIGITS}g}"
+    text = re.sub(r"e\+?(-?)0*", r"e\1", text)
     return text.replace("nan", "NaN").replace("inf", "∞").replace("-", "−")
 
 

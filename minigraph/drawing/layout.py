@@ -12,14 +12,12 @@ from .canvas import COLOURS
 from .figure import Figure
 
 XY = tuple[float, float]
-LONGEST_ROADS = 2000  # the columns that all links cross, together
 
 
 @dataclass(frozen=True)
 class Layout:
     """Places along the flow of the forward pass, and across it. Boxes stand in columns."""
 
-    columns: list[int]  # of each card
     centres: list[float]  # of each card, across
     roads: list[list[float]]  # of each link, across, in each column between its two cards
 
@@ -30,15 +28,7 @@ def place(figure: Figure, cards: Sequence[float], labels: Sequence[XY]) -> Layou
     A link has a stop in every column that it crosses, and its label at the first, so nothing
     can come to lie on top of it.
     """
-    depth = [0] * len(cards)
-    for link in reversed(figure.links):
-        depth[link.source] = max(depth[link.source], depth[link.target] + 2)
-    columns = [max(depth) - d for d in depth]
-    if sum(columns[link.target] - columns[link.source] for link in figure.links) > LONGEST_ROADS:
-        raise ValueError(
-            f"the picture's {len(figure.links)} arrows are too many and too long to lay out:"
-            " name fewer steps, or draw a part of the graph"
-        )
+    columns = [card.column for card in figure.cards]
     dot = graphviz.Digraph(
         graph_attr={"nodesep": "0.22", "splines": "none"},
         node_attr={"shape": "box", "fixedsize": "true", "label": "", "height": "0.1"},
@@ -66,7 +56,7 @@ def place(figure: Figure, cards: Sequence[float], labels: Sequence[XY]) -> Layou
         [at[name] - (after / 2 if name == names[0] else 0) for name in names]
         for names, (_, after) in zip(stops, labels, strict=True)
     ]
-    return Layout(columns, [at[f"c{i}"] for i in range(len(cards))], roads)
+    return Layout([at[f"c{i}"] for i in range(len(cards))], roads)
 
 
 def _label(*lines: str) -> str:

@@ -7,13 +7,12 @@ from markupsafe import Markup
 from ..engine import ops
 from ..engine.graph import Expr, inside, names, walk
 from .canvas import Glyphs, render
-from .figure import Card, Figure, Link, added, alike
+from .figure import LONG, Card, Figure, Link, added, alike
 from .labels import Label, cells, summary
 from .numbers import Numbers
 from .typeset import typed
 
 SHOWN = 8  # rows or columns of an array whose entries are listed
-LONGEST = 90  # characters of a delta that is written out in full
 SLOPE = "A function of each entry multiplies δ by its slope there."
 WINNER = "A maximum or minimum sends δ to the entry that won, and 0 to the others."
 RULES = {
@@ -90,12 +89,7 @@ class Beats:
         if links and (self.figure.root in self._drawn or card.node not in inside(self.figure.root)):
             total = added([link.rule for link in links if link.rule])
             formula = card.backward.name + " = " + total
-        if (
-            card.closed
-            and total
-            and not alike(card.closed, total)
-            and not card.closed.text[LONGEST:]
-        ):
+        if card.closed and total and not alike(card.closed, total) and not card.closed.text[LONG:]:
             formula = formula + " = " + card.closed
         shares = [link.share for link in links if link.share is not None]
         used = walk(shares, lambda node: () if node.name else node.args)

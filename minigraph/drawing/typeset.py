@@ -4,6 +4,7 @@ import re
 import unicodedata
 import zlib
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from importlib.resources import files
@@ -24,8 +25,12 @@ TYPEWRITER = {ord(c): 0x1D670 + i for i, c in enumerate(ascii_uppercase + ascii_
 TYPEWRITER |= {ord(c): 0x1D7F6 + i for i, c in enumerate(digits)} | {ord("-"): ord("−")}
 _PAIR = re.compile(r"(-?[\d.]+(?:e-?\d+)?)[ ,](-?[\d.]+(?:e-?\d+)?)")
 _LATEX_MENDS = [
+    (r"\\begin\{bmatrix\}.*?\\end\{bmatrix\}", r"{\g<0>}"),  # so that it can take a transpose
     (r"\\mathbf\{1\}", "𝟏"),
-    (r"\\frac(?=(\{(\w{1,2}|\w \w|\\[a-z]+)\}){2})", r"\\tfrac"),  # a mere coefficient stays small
+    (
+        r"\\frac(?=\{(\d+|\\[a-z]+)\}\{(\d* ?\w|\\[a-z]+)\})",
+        r"\\tfrac",
+    ),  # a mere coefficient stays small
     (r"(\\math(?:it|rm)\{\w+\}) (?=[A-Za-z]|\\delta)", r"\1\\,"),  # long names stand apart
     (r"(?<=[\dA-Z}]) ?(?=\\math(it|rm))", r"\\,"),
     (r"\\(odot|oslash|times)\b", r"{\\,\\\1\\,}"),
@@ -77,9 +82,10 @@ def _uses(placed: Iterable[tuple[tuple[str, str], float, float]]) -> str:
 
 
 def typeset(label: Label, size: float) -> Line:
-    if r"\text{" in label.latex:  # a name that is not mathematics, and may be in any script
-        return plain(label.text, size)
-    return _formula(label.latex).sized(size)
+    if r"\text" not in label.latex:  # that is a name which is not mathematics, in any script
+        with suppress(Exception):  # ziamath has no error type of its own, and reads less than we do
+            return _formula(label.latex).sized(size)
+    return plain(label.text, size)
 
 
 @lru_cache(maxsize=4096)
@@ -141,11 +147,8 @@ def plain(text: str, size: float) -> Line:
 
 def typed(text: str, notation: str, size: float) -> Line:
     """A user's formula as it was written: LaTeX is typeset, and code stays code."""
-    if notation == "latex" and text.isascii() and r"\text" not in text:
-        try:
-            return _formula(text).sized(size)
-        except Exception:  # the typesetter has no error type of its own, and reads less than we do
-            return words(text, size - 2, code=True)
+    if notation == "latex" and text.isascii():
+        return typeset(Label(text, text), size)
     return words(text, size - 2, code=text.isascii())
 
 

@@ -2,6 +2,7 @@
 
 import re
 from fractions import Fraction
+from math import pi
 from typing import ClassVar
 
 from .code import digits, entries
@@ -34,6 +35,7 @@ class Latex(Style):
         "circ": r"\circ ",
         "F": "_F",
         "times": r" \times ",
+        "pi": r"\pi",
     }
     functions: ClassVar[dict[str, str]] = {
         **{name: "\\" + name for name in ("exp", "log", "tanh", "max", "min", "det", "sin", "cos")},
@@ -57,6 +59,8 @@ class Latex(Style):
         return f"^{exponent}" if len(exponent) == 1 or exponent == r"\top" else f"^{{{exponent}}}"
 
     def number(self, value: str) -> Piece:
+        if (turns := float(value) / pi) in (1, 2) and self.signs["pi"] not in self.taken:
+            return Piece("2" * (turns == 2) + self.signs["pi"], Level.PRODUCT)
         mantissa, _, exponent = value.partition("e")
         if not exponent:
             return Piece(value)
@@ -240,6 +244,7 @@ class Text(Latex):
         "T": "ᵀ",
         "circ": "∘",
         "times": "×",
+        "pi": "π",
         "F": "_F",
     }
 

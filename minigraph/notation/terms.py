@@ -240,7 +240,11 @@ class Algebra:
                 break
             ways.append(wider)
         ways += [self._factor(way, lambda _: True) for way in ways if len(way) > 1]
-        return min(ways, key=cost)
+        # On a tie, divide once: (p - Y) / m.
+        return min(
+            ways,
+            key=lambda way: (cost(way), not any(k < 0 for p in way for _, k in p) or len(way) > 1),
+        )
 
     def expand(self, form: Form, kinds: tuple[str, ...] = ("group",)) -> Form:
         """Open one level of brackets."""
