@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from .checking.code.octave import octave
     from .drawing.draw import draw
     from .notation.write import formula, latex
+    from .running.compile import compile
 
 __version__ = "0.1.0"
 
@@ -48,6 +49,7 @@ _LAZY = {
     "check_layer": ".checking.code.check",
     "octave": ".checking.code.octave",
     "draw": ".drawing.draw",
+    "compile": ".running.compile",
     "formula": ".notation.write",
     "latex": ".notation.write",
 }
@@ -84,6 +86,7 @@ __all__ = [
     "check_layer",
     "octave",
     "draw",
+    "compile",
     "formula",
     "latex",
 ]

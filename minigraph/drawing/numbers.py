@@ -23,8 +23,6 @@ class Numbers:
     """`named` has the array of each variable and step, and of each step's delta."""
 
     def __init__(self, figure: Figure, values: Values) -> None:
-        if not hasattr(values, "keys"):
-            raise TypeError(f"values are a dict by name, not a {type(values).__name__}")
         self.figure = figure
         deltas = [card.backward for card in figure.cards if card.backward and not figure.root.dims]
         self.sizes = bind(walk([figure.root]), values)[1]

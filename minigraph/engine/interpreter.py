@@ -14,9 +14,22 @@ from .stable import StandIns
 Values = Mapping[Any, Any]  # by name, or by the variable itself
 
 
+def by_name(values: Values) -> dict[Any, Any]:
+    if not hasattr(values, "keys"):
+        raise TypeError(f"values are a dict by name, not a {type(values).__name__}")
+    return {key.name if isinstance(key, Expr) and key.name else key: values[key] for key in values}
+
+
+def check_domain(x: Expr, value: Array) -> None:
+    if domain := x.params["domain"]:
+        holds, fault = DOMAINS[domain]
+        if np.isfinite(value).all() and not holds(value):
+            raise ValueError(f"{x.name} is declared {domain}, but its value {fault}")
+
+
 def bind(nodes: list[Expr], values: Values) -> tuple[dict[str, Array], dict[str, int]]:
     """Each variable's array and each named size, checked against the declarations."""
-    given = {key.name if isinstance(key, Expr) and key.name else key: values[key] for key in values}
+    given = by_name(values)
     variables = [node for node in names(nodes).values() if node.op is ops.VAR]
     if missing := [x.name for x in variables if x.name not in given]:
         raise ValueError(f"no value is given for {', '.join(missing)}")
@@ -37,10 +50,7 @@ def bind(nodes: list[Expr], values: Values) -> tuple[dict[str, Array], dict[str,
     arrays = {x.name: to_float(given[x.name], f"the value of {x.name}") for x in variables}
     for x in variables:
         measure(x.name, x.dims, arrays[x.name].shape)
-        if domain := x.params["domain"]:
-            holds, fault = DOMAINS[domain]
-            if np.isfinite(arrays[x.name]).all() and not holds(arrays[x.name]):
-                raise ValueError(f"{x.name} is declared {domain}, but its value {fault}")
+        check_domain(x, arrays[x.name])
 
     needed = {s: None for n in nodes for s in (*n.dims, n.params.get("size")) if isinstance(s, str)}
     for name, dims in (source for node in nodes for source in node.params.get("sources", ())):

@@ -1,0 +1,2 @@
+"""Fast numbers. `lower` turns graphs into `terms` at known sizes, and `plan` runs the passes:
+`scalars`, `factor` and `products` rewrite, `blocks` schedules, and `source` writes NumPy."""

@@ -1,0 +1,107 @@
+"""One plan: the graphs at one set of sizes, rewritten, scheduled and written out as a function."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from ..engine.graph import Expr
+from ..engine.shapes import Array
+from . import threads
+from .blocks import Sweep, schedule
+from .factor import factor
+from .kernels import NotFinite
+from .lower import Lowering
+from .products import inner_products, order_chains
+from .scalars import gather, place
+from .source import LARGE, Source
+from .terms import SCALAR, VIEWS, Term, order, term
+
+Pass = Callable[[Sequence[Term]], list[Term]]
+PASSES: tuple[Pass, ...] = (gather, factor, gather, order_chains, place, inner_products)
+
+
+@dataclass(frozen=True)
+class Plan:
+    source: str
+    run: Callable[..., list[Array]]
+    seconds: tuple[float, float]  # spent on planning, and on the work that is done once
+
+
+def plan(
+    graphs: Sequence[Expr],
+    inputs: Sequence[Expr],
+    fixed: Mapping[str, Array],
+    sizes: Mapping[str, int],
+    passes: Sequence[Pass] = PASSES,
+) -> Plan:
+    start = perf_counter()
+    lowered = Lowering(graphs, inputs, fixed, sizes)
+    roots = lowered.roots
+    for rewrite in passes:
+        roots = rewrite(roots)
+    outputs: list[Term] = []
+    for i, (t, graph) in enumerate(zip(roots, graphs, strict=True)):  # each is the caller's own
+        shared = t.fixed or t.op in ("input", *VIEWS) or t in outputs
+        shape = lowered.shape(graph)
+        outputs.append(term("copy", [t], shape, i) if shared or t.shape != shape else t)
+    available = threads.available()
+    steps = schedule(outputs, available)
+    source = Source(outputs, steps, available)
+    text = _text(source, lowered, graphs, inputs)
+    exec(compile(text, "<minigraph plan>", "exec"), source.scope)
+    planned = perf_counter()
+    try:
+        with np.errstate(all="ignore"):
+            run = source.scope["plan"](*(array for _, array in lowered.data))
+    except NotFinite:
+        return plan(graphs, inputs, fixed, sizes, [p for p in passes if p is not factor])
+    run = np.errstate(all="ignore")(run)
+    sweeps = [step for step in steps if isinstance(step, Sweep)]
+    if sweeps or any(t.size >= LARGE for t in order(outputs, lambda t: not t.fixed)):
+        run = _alone(run, max(available // sweeps[0].blocks, 1) if sweeps else None)
+    return Plan(text, run, (planned - start, perf_counter() - planned))
+
+
+def _alone(run: Callable[..., Any], blas_threads: int | None) -> Callable[..., Any]:
+    def locked(*inputs: Array) -> Any:
+        with threads.SHARED.lock:
+            if blas_threads is None:
+                return run(*inputs)
+            with threads.blas().limit(limits=blas_threads):
+                return run(*inputs)
+
+    return locked
+
+
+def _text(source: Source, lowered: Lowering, graphs: Sequence[Expr], inputs: Sequence[Expr]) -> str:
+    """A user's name is shown only in a comment, and only if it is a plain word."""
+    data = {f"data{i}": (name, array.shape) for i, (name, array) in enumerate(lowered.data, 1)}
+    given = {f"input{i}": (x.name, lowered.shape(x)) for i, x in enumerate(inputs, 1)}
+    legend = [
+        f"# {own} is {name + ', ' if name.isidentifier() else ''}{rows} x {columns}"
+        for own, (name, (rows, columns)) in (data | given).items()
+    ]
+    entering = []
+    for own, x in zip(given, inputs, strict=True):
+        if lowered.shape(x) == SCALAR:
+            entering.append(f"{own} = {own}.flat[0]")
+        elif x.ndim == 1:
+            entering.append(f"{own} = {own}[:, None]")
+    leaving = []
+    for t, graph in zip(source.roots, graphs, strict=True):
+        if t.shape == SCALAR:
+            leaving.append(
+                f"np.array({source.name(t)}{f', ndmin={graph.ndim}' * bool(graph.dims)})"
+            )
+        else:
+            leaving.append(source.name(t) + ".ravel()" * (graph.ndim == 1))
+    call = [*entering, *source.each_call, f"return [{', '.join(leaving)}]"]
+    once = [*source.once, "", f"def step({', '.join(given)}):", *_indented(call), "", "return step"]
+    return "\n".join([*legend, f"def plan({', '.join(data)}):", *_indented(once), ""])
+
+
+def _indented(lines: list[str]) -> list[str]:
+    return [line and f"    {line}" for line in lines]

@@ -1,0 +1,132 @@
+"""What a plan is made of: operations on matrices whose sizes are known.
+
+A vector is a column and a scalar is 1 x 1. An axis along which nothing varies keeps the size 1,
+and NumPy broadcasts it. Terms are interned, so equal work is done once.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from math import prod
+from typing import Any
+from weakref import WeakValueDictionary
+
+import numpy as np
+
+from ..engine.graph import walk
+from .kernels import elementwise
+
+Shape = tuple[int, int]
+SCALAR = (1, 1)
+REDUCTIONS = ("sum", "max", "min")
+VIEWS = ("T", "spread", "rows")
+_TERMS: "WeakValueDictionary[tuple[Any, ...], Term]" = WeakValueDictionary()
+
+
+@dataclass(frozen=True, eq=False, repr=False, slots=True, weakref_slot=True)
+class Term:
+    op: str
+    args: "tuple[Term, ...]"
+    shape: Shape
+    info: Any  # an input's place, a number's value, or a reduction's axes
+    fixed: bool  # is it the same in every call?
+
+    @property
+    def size(self) -> int:
+        return self.shape[0] * self.shape[1]
+
+    @property
+    def T(self) -> "Term":
+        if self.op == "T":
+            return self.args[0]
+        return self if self.shape == SCALAR else term("T", [self], self.shape[::-1])
+
+    @property
+    def number(self) -> float | None:
+        return self.info if self.op == "number" else None
+
+
+def term(op: str, args: Sequence[Term], shape: Shape, info: Any = None) -> Term:
+    key = (op, *map(id, args), shape, repr(info))
+    if (found := _TERMS.get(key)) is None:
+        fixed = op not in ("input", "copy") and all(x.fixed for x in args)
+        found = _TERMS[key] = Term(op, tuple(args), shape, info, fixed)
+    return found
+
+
+def number(value: Any) -> Term:
+    return term("number", [], SCALAR, float(value))
+
+
+def apply(op: str, *operands: Term | float) -> Term:
+    """An operation entry by entry. On transposes alone it is done untransposed, in memory order."""
+    args = [x if isinstance(x, Term) else number(x) for x in operands]
+    if all(x.op == "number" for x in args):
+        with np.errstate(all="ignore"):
+            return number(elementwise(op)(*(np.float64(x.info) for x in args)))
+    if op == "multiply" and 1 in (args[0].number, args[1].number):
+        return args[args[0].number == 1]
+    if op == "multiply" and args[0] is args[1]:
+        return apply("square", args[0])
+    if {x.op for x in args if 1 not in x.shape} == {"T"}:
+        return apply(op, *(x.T for x in args)).T
+    rows, columns = (
+        next((n for n in axis if n != 1), 1) for axis in zip(*(x.shape for x in args), strict=True)
+    )
+    return term(op, args, (rows, columns), "each")
+
+
+def matmul(a: Term, b: Term) -> Term:
+    if SCALAR in (a.shape, b.shape):
+        return apply("multiply", a, b)
+    return term("matmul", [a, b], (a.shape[0], b.shape[1]))
+
+
+def reduce(op: str, x: Term, axes: Iterable[int]) -> Term:
+    axes = tuple(axis for axis in sorted(axes) if x.shape[axis] != 1)
+    if x.op == "T":
+        return reduce(op, x.args[0], [1 - axis for axis in axes]).T
+    rows, columns = (1 if axis in axes else n for axis, n in enumerate(x.shape))
+    return term(op, [x], (rows, columns), axes) if axes else x
+
+
+def rebuilt(old: Term, args: Sequence[Term]) -> Term:
+    """The same operation on other operands."""
+    if tuple(args) == old.args:
+        return old
+    if old.info == "each":
+        return apply(old.op, *args)
+    if old.op in REDUCTIONS:
+        return reduce(old.op, args[0], old.info)
+    if old.op in ("T", "matmul"):
+        return args[0].T if old.op == "T" else matmul(*args)
+    return term(old.op, args, old.shape, old.info)
+
+
+def order(roots: Iterable[Term], within: Callable[[Term], Any] = lambda _: True) -> list[Term]:
+    """Each term after its operands. Those not `within` are listed but not looked into."""
+    return walk(roots, lambda t: t.args if within(t) else ())  # type: ignore[arg-type, return-value]
+
+
+def uses(roots: Sequence[Term]) -> Counter[Term]:
+    return Counter([*roots, *(x for t in order(roots) for x in t.args)])
+
+
+def rewrite(
+    roots: Sequence[Term], rule: Callable[[Term, dict[Term, Term]], Term | None]
+) -> list[Term]:
+    """Apply a rule from the leaves up. It gets a term, and what each earlier one has become."""
+    new: dict[Term, Term] = {}
+    for t in order(roots):
+        new[t] = rule(t, new) or rebuilt(t, [new[x] for x in t.args])
+    return [new[root] for root in roots]
+
+
+def work(roots: Sequence[Term]) -> int:
+    """The cost of a call, in multiplications of a matrix product. An entry costs about eight."""
+    total = 0
+    for t in order(roots):
+        if t.args and not t.fixed and t.op not in VIEWS:
+            total += 8 * max(x.size for x in (t, *t.args))
+            total += prod(t.shape) * t.args[0].shape[1] if t.op == "matmul" else 0
+    return total
