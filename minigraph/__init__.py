@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from .drawing.draw import draw
     from .notation.write import formula, latex
     from .running.compile import compile
+    from .running.fit import fit
 
 __version__ = "0.1.0"
 
@@ -50,6 +51,7 @@ _LAZY = {
     "octave": ".checking.code.octave",
     "draw": ".drawing.draw",
     "compile": ".running.compile",
+    "fit": ".running.fit",
     "formula": ".notation.write",
     "latex": ".notation.write",
 }
@@ -87,6 +89,7 @@ __all__ = [
     "octave",
     "draw",
     "compile",
+    "fit",
     "formula",
     "latex",
 ]

@@ -1,6 +1,9 @@
-"""Stanford's UFLDL tutorial: its objectives and its errata. Nothing else in minigraph knows it."""
+"""Stanford's UFLDL tutorial: its objectives, errata and data. Nothing else knows it."""
 
+from .digits import Digits, load_mnist, one_hot, stand_in_digits
+from .images import natural_images, sample_patches, whiten, zca
 from .objectives import (
+    autoencoder_start,
     ica_layers,
     ica_reconstruction,
     softmax_regression,
@@ -13,6 +16,15 @@ from .objectives import (
 )
 
 __all__ = [
+    "Digits",
+    "load_mnist",
+    "one_hot",
+    "stand_in_digits",
+    "natural_images",
+    "sample_patches",
+    "whiten",
+    "zca",
+    "autoencoder_start",
     "ica_layers",
     "ica_reconstruction",
     "softmax_regression",

@@ -73,3 +73,11 @@ def sparse_autoencoder(
     kl = rho * ops.LOG(rho / rho_hat) + (1 - rho) * ops.LOG((1 - rho) / (1 - rho_hat))
     decay = graph(lam) / 2 * (sumsq(W1) + sumsq(W2))
     return _per_example(sumsq(x_hat - x), x) / 2 + decay + graph(beta * kl.sum())
+
+
+def autoencoder_start(n: int, hidden: int, seed: int = 0) -> dict[str, Array]:
+    """The tutorial's first values: weights uniform in ±√(6/(n + hidden + 1)), and biases of 0."""
+    W1, W2 = (
+        np.random.default_rng(seed).uniform(-1, 1, (2, hidden, n)) * (6 / (n + hidden + 1)) ** 0.5
+    )
+    return {"W1": W1, "b1": np.zeros(hidden), "W2": W2.T, "b2": np.zeros(n)}

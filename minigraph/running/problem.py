@@ -1,0 +1,118 @@
+"""An objective of named arrays, as the function of one flat vector that SciPy wants."""
+
+from collections.abc import Mapping
+from itertools import accumulate, pairwise
+from typing import Any
+
+import numpy as np
+
+from ..engine.backprop import find, grad
+from ..engine.functions import graph
+from ..engine.graph import Expr, misfit, names, walk
+from ..engine.interpreter import Values, bind, by_name
+from ..engine.shapes import Array, Bindings
+from .compile import Step
+from .undefined import where_undefined
+
+BOUNDS = {"positive": (0, np.inf), "nonnegative": (0, np.inf), "unit": (0, 1)}
+
+
+class Problem:
+    """It remembers the best point that it was asked about, and the last that was undefined."""
+
+    def __init__(self, objective: Expr, start: Values, fixed: Values, given: Values) -> None:
+        start, fixed, given = by_name(start), by_name(fixed), by_name(given)
+        known = names(walk([objective]))
+        self.objective, self.parameters = objective, [find(name, known) for name in start]
+        _refuse_misuse(self.parameters, fixed, given)
+        gradients = [
+            _fitting(graph(given[x.name]), x) if x.name in given else derived
+            for x, derived in zip(self.parameters, grad(objective, self.parameters), strict=True)
+        ]
+        arrays, _ = bind(walk([objective, *gradients]), start | fixed)
+        self.step = Step([objective, *gradients], fixed)
+        self.shapes = {name: arrays[name].shape for name in start}
+        sizes = [arrays[name].size for name in start]
+        self.ends = list(pairwise(accumulate(sizes, initial=0)))
+        limits = [BOUNDS.get(x.params["domain"], (-np.inf, np.inf)) for x in self.parameters]
+        self.low, self.high = np.repeat(limits, sizes, axis=0).T
+        self.evaluations = 0
+        self.undefined: Array | None = None
+        self.x = np.concatenate([arrays[name].ravel() for name in start])
+        self.value, self.gradient = self._evaluate(self.x)
+        if not (np.isfinite(self.value) and np.isfinite(self.gradient).all()):
+            raise FloatingPointError(f"the fit cannot start: {self.fault(self.x)}")
+        self.scale = float(np.linalg.norm(self.x))
+
+    def unpacked(self, x: Array) -> dict[str, Array]:
+        parts = zip(self.shapes.items(), self.ends, strict=True)
+        return {name: x[i:j].reshape(shape) for (name, shape), (i, j) in parts}
+
+    def _evaluate(self, x: Array) -> tuple[float, Array]:
+        self.evaluations += 1
+        value, *gradients = self.step(self.unpacked(x))
+        return value.item(), np.concatenate([g.ravel() for g in gradients])
+
+    def __call__(self, x: Array) -> tuple[float, Array]:
+        if np.array_equal(x, self.x):
+            return self.value, self.gradient.copy()
+        try:
+            value, gradient = self._evaluate(x)
+        except ValueError:  # a singular matrix, or a point outside a variable's domain
+            value, gradient = np.nan, x
+        if np.isfinite(value) and np.isfinite(gradient).all():
+            if value < self.value:
+                self.x, self.value, self.gradient = x.copy(), value, gradient.copy()
+            return value, gradient
+        # A line search that steps too far needs a number to back away from: show it a wall.
+        self.undefined = x.copy()
+        return self.value + abs(float(self.gradient @ (x - self.x))), -3 * self.gradient
+
+    def fault(self, x: Array) -> str:
+        try:
+            values = self.unpacked(x) | self.step.fixed
+            return where_undefined(self.objective, self.parameters, values)
+        except ValueError as error:
+            return str(error)
+
+    def is_at_minimum(self) -> bool:
+        """Would a Newton step down the gradient be lost in rounding?"""
+        held = (self.x <= self.low) & (self.gradient > 0) | (self.x >= self.high) & (
+            self.gradient < 0
+        )
+        slope = np.where(held, 0, self.gradient)
+        if not (steepness := float(np.linalg.norm(slope))):
+            return True
+        scale = max(float(np.linalg.norm(self.x)), self.scale) or 1.0
+        try:
+            nearby = np.clip(self.x - 1e-6 * scale * slope / steepness, self.low, self.high)
+            change = float((self.gradient - self._evaluate(nearby)[1]) @ slope) / steepness
+        except ValueError:
+            return False
+        stride = 1e-6 * scale * steepness / change if 0 < change < np.inf else np.inf
+        return stride <= 1e-9 * scale or stride * steepness <= 1e-12 * abs(self.value)
+
+
+def _refuse_misuse(
+    parameters: list[Expr], fixed: Mapping[str, Any], given: Mapping[str, Any]
+) -> None:
+    if not parameters:
+        raise ValueError("start is empty: give a first value for each variable to be fitted")
+    for x in parameters:
+        if x.args or x.params["domain"] in ("onehot", "onehot-rows"):
+            raise ValueError(
+                f"{x.name} is {'a step' if x.args else 'one-hot'}, and cannot be fitted"
+            )
+        if x.name in fixed:
+            raise ValueError(f"{x.name} is in both start and fixed")
+    if strays := [name for name in given if name not in [x.name for x in parameters]]:
+        raise ValueError(f"a gradient is given for {strays[0]}, which is not in start")
+
+
+def _fitting(gradient: Expr, x: Expr) -> Expr:
+    try:
+        for a, b in zip(gradient.dims, x.dims, strict=True):
+            Bindings(gradient.bound).fit(a, b)
+    except ValueError:
+        raise misfit("the gradient {0} for {1}", [gradient, x]) from None
+    return gradient
