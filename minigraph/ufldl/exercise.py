@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from ..engine.shapes import Array
 from ..files import save
@@ -63,6 +64,9 @@ class Exercise:
         for i, (label, history) in enumerate(histories.items()):
             axes.plot(history, DASHES[i % 4], color=COLOURS[i % 4], label=label)
         axes.set(xlabel=unit, ylabel="objective", yscale="log")
+        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axes.yaxis.set_major_formatter("{x:g}")
+        axes.yaxis.set_minor_formatter("")
         axes.spines[["top", "right"]].set_visible(False)
         axes.legend(frameon=False)
         self._figure("curve", figure)

@@ -90,10 +90,10 @@ def timed(call, times=1):
     return (time.perf_counter() - start) / times
 
 
-def per_call(calls):
+def per_call(calls, rounds=ROUNDS):
     """The median over rounds, each of a quarter of a second or more."""
     times = {side: [] for side in calls}
-    for _ in range(ROUNDS):
+    for _ in range(rounds):
         for side, call in calls.items():
             time.sleep(IDLE)
             call()
@@ -132,7 +132,7 @@ def scaling():
     beyond = tracemalloc.get_traced_memory()[1] - problem.data["X"].nbytes
     tracemalloc.stop()
     print(f"large autoencoder: {beyond / 1e6:.0f} MB beyond its data and the plan's copy")
-    times = per_call({1: call, 10: with_minigraph(autoencoder(784, 200, 294_040))})
+    times = per_call({1: call, 10: with_minigraph(autoencoder(784, 200, 294_040))}, rounds=2)
     print(f"    ten times the examples take {times[10] / times[1]:.1f} times as long")
 
 
