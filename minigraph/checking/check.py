@@ -8,7 +8,6 @@ from typing import Any
 from ..engine.backprop import find, grad
 from ..engine.functions import graph
 from ..engine.graph import Expr, names, walk
-from ..engine.shapes import SYMMETRIC
 from ..notation.write import write
 from ..reading.derivation import about, located, read
 from ..reading.statements import NOTATIONS
@@ -46,8 +45,7 @@ def check(objective: Expr, wrt: Any, claim: Any, *, notation: str | None = None)
     if isinstance(claim, str):
         return _check_text(objective, x, claim, notation)
     subject = f"d{objective.name or 'F'}/d{x.name}"
-    symmetric = x.params.get("domain") in SYMMETRIC
-    result = judge(grad(objective, x), graph(claim), [objective], subject, symmetric)
+    result = judge(grad(objective, x), graph(claim), [objective], subject, x)
     steps = [node for node in walk([objective]) if node.args and node.name]
     written = write([graph(claim) * 1], steps=steps, known=steps, search=False, share=False)
     text = "\n".join([*map(" = ".join, written.where.items()), written.bodies[0]])

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from math import prod
 from typing import Any
 
@@ -57,12 +58,12 @@ class Space:
         self.rigid = {self.fixed.get(s, s) for node in self.nodes for s in _rigid(node)}
         literals = {abs(float(c)) for n in self.nodes if (c := ops.literal(n)) and abs(c) < 1e100}
         # Thresholds and narrow domains sit near the numbers that a formula mentions.
+        marks = sorted(literals - {0, 1, 2})[-8:]
         self.regimes = REGIMES + [
-            (sign * c, spread * c)
-            for c in sorted(literals - {0, 1, 2})[:8]
-            for sign in (1, -1)
-            for spread in (0.3, 1e-3)
+            (sign * c, spread * c) for c in marks for sign in (1, -1) for spread in (0.3, 1e-3)
         ]
+        marks += [1, 2, *((a + b) / 2 for a, b in pairwise(sorted(literals)[-12:]))]
+        self.narrow = [(sign * c, 1e-5 * c) for c in marks for sign in (1, -1)]
 
     def sized(self, sizes: Sequence[int]) -> Point:
         """A point without values yet, with these sizes for the free dimensions."""
@@ -88,6 +89,15 @@ class Space:
         counts = [prod(map(point.held, n.dims)) for n in self.nodes if n.op not in views]
         return sum(count for count in counts if count > HELD**2)
 
+    def operations(self, point: Point) -> int:
+        """About how many operations on single numbers one evaluation takes."""
+        inner = (
+            n.args[0].dims[1:] * (n.op is ops.MATMUL or n.op in RIGID) if n.args else ()
+            for n in self.nodes
+        )
+        shapes = (n.dims + more for n, more in zip(self.nodes, inner, strict=True))
+        return sum(10 + prod(map(point.held, shape)) for shape in shapes)
+
     def draw(self, point: Point, rng: np.random.Generator, regime: Regime | None) -> Point:
         """Fresh values, all in one regime or each variable in its own."""
         values = {x.name: self.value(x, point, rng, regime) for x in self.variables}
@@ -99,7 +109,8 @@ class Space:
         shape, domain = tuple(map(at.held, x.dims)), x.params["domain"]
         z = rng.standard_normal(shape)
         if domain == "spd":
-            return (z @ z.T / len(z) + np.eye(len(z)) / 2) * (abs(centre) or spread)
+            z = z @ z.T / len(z) + np.eye(len(z)) / 2
+            return abs(centre) + spread * z if rng.random() < 0.5 else z * (abs(centre) or spread)
         if domain in ("positive", "nonnegative", "unit") and not centre:
             z = spread * np.exp(z / 2)  # near 1 as a rule: a small weight would hide its term
             return conform(z / (1 + z) if domain == "unit" else z, domain)
@@ -108,15 +119,18 @@ class Space:
         return conform(centre + spread * z, domain)
 
     def mutate(self, point: Point, rng: np.random.Generator) -> Point:
-        """The point, with some entries of one variable drawn again or nudged."""
-        x = self.variables[rng.integers(len(self.variables))]
-        old, new = point.values[x.name], self.value(x, point, rng, None)
-        if rng.random() < 0.5:
+        """The point, with one variable scaled or drawn again, or some of its entries moved."""
+        x, way = self.variables[rng.integers(len(self.variables))], rng.random()
+        old = point.values[x.name]
+        if way < 0.15:
+            new = old * 10 ** rng.normal(0, 0.3)
+        elif way < 0.3:
+            new = self.value(x, point, rng, self.narrow[rng.integers(len(self.narrow))])
+        else:
             step = 10 ** rng.uniform(-3, 0.5) * (np.abs(old).mean() or 1)
-            new = old + step * (
-                rng.standard_normal(old.shape) if rng.random() < 0.7 else rng.normal()
-            )
-        new = np.where(rng.random(old.shape) < rng.choice([0.2, 1]), new, old)
+            nudged = old + step * rng.standard_normal(old.shape if way < 0.55 else ())
+            new = nudged if way < 0.65 else self.value(x, point, rng, None)
+            new = np.where(rng.random(old.shape) < rng.choice([0.2, 1]), new, old)
         return replace(point, values=point.values | {x.name: conform(new, x.params["domain"])})
 
 
@@ -131,7 +145,7 @@ def conform(value: Array, domain: str | None) -> Array:
         value = np.triu(value) + np.triu(value, 1).T
         lowest = np.linalg.eigvalsh(value)[0]
         lift = (
-            np.floor(1.5 - lowest) if domain == "spd" and lowest < 1e-3 * value.max() + 1e-99 else 0
+            np.floor(1.5 - lowest) if domain == "spd" and lowest < 1e-9 * value.max() + 1e-99 else 0
         )
         return value + lift * np.eye(len(value))
     if domain in ("onehot", "onehot-rows"):

@@ -1,21 +1,20 @@
-"""The numeric test: look for a point at which two graphs differ by more than rounding explains."""
+"""Do two graphs differ at a point, by more than rounding explains?"""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
 
-from ..engine import ops
 from ..engine.graph import Expr
-from .points import USUAL, Point, Space
-from .rounding import MARGIN, RERUNS, Program, Values
+from ..engine.shapes import Array
+from .balls import Balls
+from .points import Point, Space
+from .rounding import MARGIN, Program, Values, is_step
 
-POINTS = 28  # that must agree before the search ends
-ENOUGH = 3  # for a verdict, when the objective is defined at few of the points drawn
-ATTEMPTS = 150
-STEPS = 2000  # of the search for a point inside a narrow domain
-NOWHERE = "no point was found where the objective and its gradient are finite"
+RERUNS = 3
+SURE = 24  # reruns before floats refute a claim: a relu can hide the noise of a few, by chance
+MOST_BALLS = 60_000  # operations on single numbers, for one evaluation in ball arithmetic
 Outcome = Literal["same", "different", "outside", "unclear"]
 
 
@@ -26,25 +25,60 @@ class Trial:
     true: Expr
     claimed: Expr
     defined: Sequence[Expr] = ()
+    wrt: Expr | None = None
     rng: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
 
     def __post_init__(self) -> None:
         roots = [*self.defined, self.true, self.claimed]
         self.space, self.program = Space(roots), Program(roots)
-        self.domain = Program(roots[:-1])
+        self.domain, self.objective = Program(roots[:-1]), Program(self.defined)
 
-    def _inside(self, value: Values) -> bool:
+    def inside(self, value: Values) -> bool:
         return all(np.isfinite(value[root]).all() for root in (*self.defined, self.true))
 
     @np.errstate(all="ignore")
-    def compare(self, point: Point) -> Outcome:
+    def compare(self, point: Point, quick: bool = False) -> Outcome:
+        """With `quick`, equal digits are enough for "same", even if rounding made them."""
         exact, ranges = self.program.run(point)
+        if not self.inside(exact):
+            return "outside"
         if any("over" in kind for kind in ranges.values()):
             return "unclear"
-        if not self._inside(exact):
-            return "outside"
-        reruns = [self.program.rerun(point, exact, ranges, self.rng) for _ in range(RERUNS)]
-        if not all(map(self._inside, reruns)):
+        a, b = exact[self.true], exact[self.claimed]
+        if quick and (np.abs(a - b) <= 1e-12 * np.abs(a)).all():
+            return "same"
+        outcome = self._by_balls(point)
+        if outcome == "unclear":
+            outcome = self._by_floats(point, exact, ranges, RERUNS)
+            if outcome == "different":
+                outcome = self._by_floats(point, exact, ranges, SURE)
+        return "unclear" if outcome == "different" and self._on_kink(point, exact) else outcome
+
+    def _balls(self, point: Point) -> Balls | None:
+        if self.space.operations(point) > MOST_BALLS:
+            return None
+        roots = [*self.defined, self.true, self.claimed]
+        balls = Balls(roots, point)
+        finite = all(x.is_finite() for root in roots for x in balls[root].flat)
+        return balls if finite else None
+
+    def values(self, point: Point) -> tuple[Array, Array]:
+        """The true and the claimed value, as exactly as they can be had."""
+        value = self._balls(point) or self.program.run(point)[0]
+        return np.array(value[self.true], dtype=float), np.array(value[self.claimed], dtype=float)
+
+    def _by_balls(self, point: Point) -> Outcome:
+        if not (balls := self._balls(point)):
+            return "unclear"
+        least, most = balls.difference(self.true, self.claimed)
+        if least.any():
+            return "different"
+        sharp = most.max() <= max(1e-9 * np.abs(balls[self.true].astype(float)).max(), 1e-80)
+        return "same" if sharp else "unclear"
+
+    def _by_floats(self, point: Point, exact: Values, ranges: dict[Expr, str], n: int) -> Outcome:
+        reruns = [self.program.rerun(point, exact, ranges, self.rng) for _ in range(n)]
+        if not all(map(self.inside, reruns)):
             return "unclear"
         a, b = exact[self.true], exact[self.claimed]
         noise_a, noise_b = (
@@ -63,58 +97,15 @@ class Trial:
         agree = (np.abs(a - b) <= MARGIN * noise).all()
         return "same" if agree and (sharp or (zero and noise.max() < 1e-9)) else "unclear"
 
-    @np.errstate(all="ignore")
-    def _violation(self, point: Point) -> float:
-        """How far the point is from the objective's domain; 0 inside it."""
-        value, _ = self.domain.run(point)
-        if self._inside(value):
-            return 0
-        total = 1.0
-        for node in self.domain.order:
-            if node.op in (ops.LOG, ops.LOG2, ops.SQRT, ops.POW) and node not in self.domain.forms:
-                depth = np.abs(value[node.args[0]][~np.isfinite(value[node])])
-                total += np.nan_to_num(1 + np.log1p(depth), nan=100, posinf=100).sum()
-        return total
-
-    def points(self) -> Iterator[tuple[Point, Outcome]]:
-        """Usual values first, then one regime after another, then mixtures of them."""
-        space, rng = self.space, self.rng
-        regimes = [USUAL] * 3 + space.regimes
-        steps = STEPS if space.variables else 0
-        missed = 0
-        for attempt in range(ATTEMPTS):
-            regime = (
-                regimes[attempt // 2] if attempt % 2 == 0 and attempt < 2 * len(regimes) else None
-            )
-            regime = USUAL if attempt < 2 else regime
-            point = space.draw(space.sizes(rng, equal=attempt % 7 == 6), rng, regime)
-            outcome = self.compare(point)
-            missed = missed + 1 if outcome == "outside" else 0
-            if missed > 3 and steps > 0:
-                distance, stop = self._violation(point), max(steps - STEPS // 5, 0)
-                while distance and steps > stop:
-                    steps -= 1
-                    nearer = self._violation(moved := space.mutate(point, rng))
-                    point, distance = (moved, nearer) if nearer <= distance else (point, distance)
-                outcome = self.compare(point)
-            yield point, outcome
-
-    def search(self) -> tuple[list[Point], Point | None, str]:
-        """The points that agree, one that does not, and else why too few could be compared."""
-        agreed: list[Point] = []
-        inside = False
-        wanted = POINTS + 2 * max(len(self.space.regimes) - POINTS // 2, 0)
-        work = 0
-        for point, outcome in self.points():
-            if outcome == "different":
-                return agreed, point, ""
-            inside |= outcome != "outside"
-            agreed += [point] * (outcome == "same")
-            work += self.space.entries(point) + 100 * len(self.space.nodes)
-            if len(agreed) >= wanted or (work > 2e7 and len(agreed) >= ENOUGH) or work > 2e8:
-                break
-        if len(agreed) >= ENOUGH:
-            return agreed, None, ""
-        if inside:
-            return agreed, None, "rounding error swamps the two sides at the points tried"
-        return agreed, None, NOWHERE
+    def _on_kink(self, point: Point, exact: Values) -> bool:
+        """A step can sit on a kink at every point of a region, as relu(z) does at 0."""
+        if self.wrt not in exact or self.wrt is None or not self.wrt.args:
+            return False
+        x, true = exact[self.wrt], exact[self.true]
+        nudge = 1e-9 * np.where(x == 0, 1, x) * self.rng.standard_normal(np.shape(x))
+        for sign in (1, -1):
+            near = self.domain.run(point, {self.wrt: x + sign * nudge})[0]
+            flips = any((near[y] != exact[y]).any() for y in self.domain.order if is_step(y))
+            if flips and not np.abs(near[self.true] - true).max() <= 1e-6 * np.abs(true).max():
+                return True
+        return False

@@ -4,7 +4,7 @@ The graph is run again with every inexact step disturbed by about a hundred unit
 However badly scaled or ill-conditioned it is, the change in a result then bounds its real error.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import reduce
 from typing import Any
 
@@ -18,12 +18,13 @@ from ..engine.stable import StandIns
 from .points import Point
 
 NOISE = 1e-14
-RERUNS = 3
 MARGIN = 30  # a number is safely nonzero if it is this many times its noise
 EXACT = {
     *(ops.VAR, ops.SIZE, ops.EYE, ops.NAMED, ops.SPREAD, ops.SQUEEZE, ops.TRANSPOSE, ops.DIAG),
     *(ops.DIAGONAL, ops.NEG, ops.ABS, ops.RELU, ops.MAX, ops.MIN, ops.MAXIMUM, ops.MINIMUM),
 }
+BENT = {ops.RELU, ops.ABS, ops.SIGN, ops.MAXIMUM, ops.MINIMUM}
+BENT |= {ops.LESS, ops.LESS_EQUAL, ops.GREATER, ops.GREATER_EQUAL}
 Values = dict[Expr, Array]
 
 
@@ -35,6 +36,8 @@ def run_node(node: Expr, inputs: Sequence[Array], point: Point) -> Any:
     op = node.op
     if op is ops.VAR:
         return point.values[node.name]
+    if op.name in ops.ELEMENTWISE:
+        return op.kernel(*inputs)
     if op is ops.MATMUL:
         w = point.repeats.get(node.args[0].dims[1])
         return (inputs[0] if w is None else inputs[0] * w) @ inputs[1]
@@ -45,17 +48,24 @@ def run_node(node: Expr, inputs: Sequence[Array], point: Point) -> Any:
     axis = tuple(i - len(dims) for i in range(len(dims)) if node.params["axis"] in (None, i))
     if not point.repeats or op in (ops.SQUEEZE, ops.MAX, ops.MIN):
         return op.kernel(x, axis)
-    runs = [
-        point.repeats[size] if size in point.repeats and i in axis else np.ones(x.shape[i])
-        for i, size in enumerate(dims, -len(dims))
-    ]
-    w = reduce(np.multiply.outer, runs)
+    w = weights(node, point)
     if op in (ops.SUM, ops.MEAN):
         return np.sum(x * w, axis) / (np.sum(w, axis) if op is ops.MEAN else 1)
     if op is ops.NORM:
         return op.kernel(x * np.sqrt(w), axis)
     y = op.kernel(x + np.log(w), axis)
     return y / w if op is ops.SOFTMAX else y - np.log(w) if op is ops.LOG_SOFTMAX else y
+
+
+def weights(node: Expr, point: Point) -> Any:
+    """How often each held entry counts in a reduction."""
+    runs = [
+        point.repeats[size]
+        if size in point.repeats and node.params["axis"] in (None, i)
+        else np.ones(point.held(size))
+        for i, size in enumerate(node.args[0].dims)
+    ]
+    return reduce(np.multiply.outer, runs)
 
 
 def _kernel(node: Expr, inputs: Sequence[Array], sizes: Any) -> Any:
@@ -70,6 +80,14 @@ def is_step(node: Expr) -> bool:
     return node.op.rule is None and bool(node.args)
 
 
+def may_fail(node: Expr) -> bool:
+    """Is it a logarithm, a root or a power that some numbers don't have?"""
+    if node.op is not ops.POW:
+        return node.op in (ops.LOG, ops.LOG2, ops.SQRT)
+    p = ops.literal(node.args[1])
+    return p is None or p < 0 or p % 1 != 0
+
+
 def gap(inputs: Sequence[Array]) -> Any:
     """How far a step's inputs are from its jump."""
     return inputs[0] - inputs[1] if len(inputs) == 2 else inputs[0]
@@ -79,10 +97,12 @@ class Program:
     """Some graphs, ready to be run at many points."""
 
     def __init__(self, roots: Sequence[Expr]) -> None:
-        self.forms = StandIns(roots)
+        self.roots, self.forms = roots, StandIns(roots)
         self.order = walk(roots, self.forms.inputs)
 
-    def run(self, point: Point) -> tuple[Values, dict[Expr, str]]:
+    def run(
+        self, point: Point, forced: Mapping[Expr, Array] = {}
+    ) -> tuple[Values, dict[Expr, str]]:
         """Every node's value, and the nodes that overflowed or underflowed."""
         value: Values = {}
         ranges: dict[Expr, str] = {}
@@ -94,6 +114,7 @@ class Program:
             for node in self.order:
                 inputs = [value[x] for x in self.forms.inputs(node)]
                 value[node] = inputs[0] if node in self.forms else run_node(node, inputs, point)
+                value[node] = forced.get(node, value[node])
         return value, ranges
 
     def rerun(
@@ -102,7 +123,8 @@ class Program:
         """Every node's value, had rounding been much worse."""
 
         def shaken(x: Array, floor: Any = 0.0) -> Any:
-            return x + NOISE * (np.abs(x) + floor) * rng.uniform(-1, 1, np.shape(x))
+            noise = NOISE * rng.uniform(-1, 1, np.shape(x))
+            return x * (1 + noise) + np.copysign(floor, x) * noise
 
         value: Values = {}
         for node in self.order:

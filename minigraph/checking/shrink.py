@@ -32,22 +32,16 @@ def _refutes(trial: Trial, point: Point, undefined: bool) -> bool:
         for x in trial.space.variables
         for v in [point.values[x.name]]
     }
+    slack = 1e-4 * (np.abs(true).max() + np.abs(claimed).max()) if finite else 1e300
     for sign in (1, -1):
-        near = {
+        values = {
             x.name: conform(point.values[x.name] + sign * d, _domain(x)) for x, d in moves.items()
         }
-        nearby = trial.program.run(replace(point, values=near))[0]
-        for root in (trial.true, trial.claimed):
-            slack = (
-                1e-4 * (np.abs(value[root]).max() + np.abs(true - claimed).max())
-                if finite
-                else np.inf
-            )
-            if not np.allclose(
-                nearby[root], value[root], rtol=0, atol=min(slack, 1e300), equal_nan=True
-            ):
+        near = replace(point, values=values)
+        for there, here in zip(trial.values(near), (true, claimed), strict=True):
+            if not np.allclose(there, here, rtol=0, atol=slack, equal_nan=True):
                 return False
-        if not finite and trial.compare(replace(point, values=near)) != "different":
+        if not finite and trial.compare(near) != "different":
             return False
     return True
 
@@ -128,7 +122,8 @@ def shrink(trial: Trial, found: Point) -> Point:
 
 def counterexample(trial: Trial, found: Point) -> Counterexample:
     point = shrink(trial, found)
-    value = trial.program.run(point)[0]
+    true, claimed = trial.values(point)
+    value = {trial.true: true, trial.claimed: claimed}
     shown = [*trial.space.variables, trial.claimed, trial.true]
     whole = sum(prod(point.sizes.get(s, s) for s in x.dims) for x in shown) <= MOST_WRITTEN  # type: ignore[arg-type, misc]
 

@@ -8,16 +8,18 @@ import numpy as np
 from ..engine import ops
 from ..engine.functions import broadcast, graph
 from ..engine.graph import Expr, walk
-from ..engine.shapes import Bindings, ShapeError, describe
+from ..engine.shapes import SYMMETRIC, Bindings, ShapeError, describe
 from ..reading.sheet import Claim, Sheet
 from ..reading.syntax import Misfit
 from ..result import Mistake, Result
+from .hunt import NOWHERE, hunt
 from .points import HELD, MOST_ENTRIES, Point, Space
 from .proof.prove import prove
-from .refute import NOWHERE, Trial
+from .refute import Trial
 from .shrink import counterexample
 
 UNDEFINED = "it is undefined where the true value exists"
+FAINT = "it is off by too little for float64 to show"
 CLASH = "algebra proves it and numbers refute it, which is a bug in minigraph: please report it"
 
 
@@ -52,18 +54,19 @@ def judge(
     claimed: Expr,
     defined: Sequence[Expr] = (),
     subject: str = "the claim",
-    symmetric: bool = False,
+    wrt: Expr | None = None,
     explain: bool = True,
 ) -> Result:
     """Is `claimed` equal to `true` wherever that and all of `defined` are finite?
 
-    With `symmetric`, only the claim's symmetric part counts. Without `explain`, no
+    If `wrt` is symmetric, only the claim's symmetric part counts. Without `explain`, no
     counterexample is worked out.
     """
     if ops.literal(claimed) == 0 and not claimed.dims:  # people write 0 for a zero of any shape
         claimed = broadcast(claimed, true.dims)
     if reason := misfit(true, claimed, defined, subject):
         return ill_shaped(subject, reason)
+    symmetric = wrt is not None and wrt.params.get("domain") in SYMMETRIC
     roots = [true, symmetric_part(claimed) if symmetric else claimed, *defined]
     if _too_large(roots):
         general = _at_any_size(roots)
@@ -72,15 +75,15 @@ def judge(
             return result
         limit = f"testing it at the declared sizes takes over {MOST_ENTRIES:,} entries"
         return Result("undecided", subject, f"{limit}; give the sizes names, not numbers")
-    trial = Trial(true, roots[1], defined)
+    trial = Trial(true, roots[1], defined, wrt)
     proved = prove(true, roots[1], defined)
-    agreed, found, obstacle = trial.search()
+    agreed, found, obstacle = hunt(trial, proved)
     if found and proved:
         return Result("undecided", subject, CLASH)
     if found:
         example = counterexample(trial, found) if explain else None
-        defined_there = example is None or np.isfinite(example.claimed).all()
-        reason = "" if defined_there else UNDEFINED
+        reason = UNDEFINED if example and not np.isfinite(example.claimed).all() else ""
+        reason = FAINT if example and np.array_equal(example.claimed, example.true) else reason
         return Result("wrong", subject, reason, counterexample=example)
     if proved and obstacle != NOWHERE:
         return Result("proved", subject, "by exact algebra")
@@ -129,7 +132,7 @@ def judged(sheet: Sheet, claim: Claim, explain: bool = True) -> Result:
     if claim.after and claim.symmetric:
         true = symmetric_part(true)
     defined: list[Expr] = [] if claim.objective is None else [claim.objective]
-    result = judge(true, value, defined, claim.subject, claim.symmetric, explain)
+    result = judge(true, value, defined, claim.subject, claim.wrt, explain)
     if result.verdict == "wrong" and (trap := claim.written.trap):
         quoted = sheet.source.quoted(trap.spans, claim.line)
         return replace(result, quoted=quoted, notes=[("shapes", trap.cause)])

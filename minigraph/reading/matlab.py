@@ -21,8 +21,8 @@ BY_NAME |= {"power": "power", "max": "maximum", "min": "minimum"}
 BY_NAME |= {"gt": "greater", "ge": "greater_equal", "lt": "less", "le": "less_equal", "eq": "equal"}
 REDUCING = ("sum", "mean", "max", "min", "sumsq", "logsumexp", "softmax")
 OF_SQUARE = ("inv", "det", "logdet", "trace")
-OTHERS = ("size", "numel", "length", "rows", "columns", "ones", "zeros", "eye", "repmat", "bsxfun")
-OTHERS += ("norm", "vecnorm", "dot", "diag", "transpose", "double", "full", "var", "std")  # type: ignore[assignment]
+OTHERS = ["size", "numel", "length", "rows", "columns", "ones", "zeros", "eye", "repmat", "bsxfun"]
+OTHERS += ["norm", "vecnorm", "dot", "diag", "transpose", "double", "full", "var", "std", "reshape"]
 
 
 @dataclass(frozen=True)
@@ -94,8 +94,7 @@ class MatlabMeaning(c.ColumnMeaning):
         if (known := self.scope.find(name)) and [(x.kind, x.args) for x in node.args] == [
             ("slice", ())
         ]:
-            x = self.use(known)
-            return Flat(x) if c.is_matrix(x) else c.settled(x.ravel())
+            return _flat(self.use(known))
         single = (name in ops.ELEMENTWISE and name in CALLS) or name in ("log1p", "log10", "expm1")
         if known or not (single or name in (*BY_NAME, *REDUCING, *OF_SQUARE, *OTHERS)):
             raise self.unknown(node, [*BY_NAME, *REDUCING, *OF_SQUARE, *OTHERS, *ops.ELEMENTWISE])
@@ -107,12 +106,14 @@ class MatlabMeaning(c.ColumnMeaning):
             return self.entrywise(BY_NAME.get(name, name), *args)
         if name in ("ones", "zeros", "eye"):
             return _filled(name, _sizes(args))
+        if name == "reshape" and [whole_number(arg) for arg in args[1:]] == [(), 1]:
+            return _flat(args[0])
         x, rest = args[0], [whole_number(arg) for arg in args[1:] if arg != ()]
         if name in REDUCING:
             return _reduced(name, x, *rest)
         if name in OF_SQUARE:
             return c.of_square(name, x, *rest)
-        if name in ("repmat", "size", "norm", "vecnorm", "length", "var", "std"):
+        if name in ("repmat", "reshape", "size", "norm", "vecnorm", "length", "var", "std"):
             return getattr(self, "_" + name)(x, *rest)
         if name == "dot":
             a, b = (
@@ -142,6 +143,9 @@ class MatlabMeaning(c.ColumnMeaning):
     def _repmat(self, x: Expr, *times: Any) -> Expr:
         return c.settled(CALLS["tile"](c.lifted(x), _sizes(list(times))))
 
+    def _reshape(self, *_: Any) -> Expr:
+        raise Refused("the only reshape that is read is reshape(A, [], 1), for A(:)")
+
     def _norm(self, x: Any, kind: Any = 2) -> Expr:
         if isinstance(x, Expr) and c.is_matrix(x) and kind != "fro":
             raise Refused("this norm of a matrix is not read: is norm(A, 'fro') meant?")
@@ -161,6 +165,10 @@ class MatlabMeaning(c.ColumnMeaning):
 
     def _std(self, x: Expr, *rest: Any) -> Expr:
         return ops.SQRT(self._var(x, *rest))
+
+
+def _flat(x: Expr) -> Any:
+    return Flat(x) if c.is_matrix(x) else c.settled(x.ravel())
 
 
 def _graph(value: Any, node: Node) -> Expr:

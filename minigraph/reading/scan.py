@@ -14,7 +14,7 @@ from ..notation.names import ACCENTS, GREEK, WORDS
 from .scope import Scope
 from .syntax import BadInput, Span
 
-REDUCING = ("sum", "mean", "max", "min", "logsumexp", "norm", "softmax")
+REDUCING = ("sum", "sumsq", "mean", "max", "min", "logsumexp", "norm", "softmax")
 FUNCTIONS = {
     *(name for name, op in ELEMENTWISE.items() if op.notation.startswith(name)),
     *(side + name for side in ("", "row", "col") for name in REDUCING),

@@ -86,7 +86,7 @@ def _guards(claim: Claim) -> list[float]:
         return []
     swaps = {x: ops.NUMBER(value=round(numbers[x], 0)) for x in small}
     true, claimed, loss = substitute([claim.true, claim.written.value, claim.objective], swaps)
-    right = judge(true, claimed, [loss], symmetric=claim.symmetric, explain=False)
+    right = judge(true, claimed, [loss], wrt=claim.wrt, explain=False)
     return sorted(set(map(float, small.values()))) if right else []
 
 

@@ -12,6 +12,7 @@ from ...engine.graph import Expr, walk
 from ...engine.shapes import SYMMETRIC, Bindings, Dims
 from ...engine.stable import LAYOUT, is_onehot
 from ...notation.terms import add
+from ..rounding import BENT, may_fail
 from .algebra import ONE, NoProof, Poly, Symbol, constant, minus, scaled
 from .functions import Functions
 from .signs import NONNEGATIVE, POSITIVE, bare, sign
@@ -19,9 +20,6 @@ from .signs import NONNEGATIVE, POSITIVE, bare, sign
 # Each try has a budget of steps, and a length past which a sum is not multiplied out. Long sums
 # that both sides build alike then still cancel, as the deltas of a deep network do.
 TRIES = ((100_000, 10**9), (100_000, 4), (50_000, 1))
-BENT = {ops.RELU, ops.ABS, ops.SIGN, ops.MAXIMUM, ops.MINIMUM}
-BENT |= {ops.LESS, ops.LESS_EQUAL, ops.GREATER, ops.GREATER_EQUAL}
-PARTIAL = {ops.DIV, ops.POW, ops.SQRT, ops.LOG, ops.LOG2, ops.INV, ops.LOGDET}
 
 
 def prove(true: Expr, claimed: Expr, defined: Sequence[Expr] = ()) -> bool:
@@ -72,7 +70,7 @@ class Entries(Functions):
                 self.kink(reduce(minus, map(self.__getitem__, node.args)))
             elif node.op is ops.NORM and kinks:
                 self.norms.add(node)
-            if node.op in PARTIAL | BENT and (node.op is not ops.POW or _may_fail(node)):
+            if may_fail(node) or node.op in (ops.DIV, ops.INV, ops.LOGDET, *BENT):
                 self[node]
 
     def _known(self, x: Expr, nonzero: bool = False, nonnegative: bool = False) -> Poly:
@@ -248,11 +246,6 @@ class Entries(Functions):
         if op is ops.INV:
             return inverse
         return reduce(self.times, dets, self.renamed(inverse, {0: 1, 1: 0}))
-
-
-def _may_fail(power: Expr) -> bool:
-    p = ops.literal(power.args[1])
-    return p is None or p < 0 or p % 1 != 0
 
 
 def _one_plus_exp(f: Functions, a: Poly) -> Poly:

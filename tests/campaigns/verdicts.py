@@ -1,0 +1,77 @@
+"""Verdicts on generated pairs of objective and claim, each one put before the judge."""
+
+import random
+from functools import partial
+
+import judge
+import numpy as np
+from pairs import MISSES, make
+from spell import NOTATIONS, derivation
+
+from minigraph.checking.steps import check_sheet
+from minigraph.checking.verdict import judged
+from minigraph.notation.write import formula
+from minigraph.reading.derivation import read
+from minigraph.reading.syntax import BadInput, Source
+
+MENDED = 10  # one wrong claim in so many gets the search for a repair, which takes most of the time
+REGIMES = [(0, 1), (1, 0.3), (-1, 0.3), (0, 5), (0, 0.1), (0.5, 0.1), (0, 30), (0, 0.001)]
+ORDERS = [(2, 3, 4), (4, 2, 3), (3, 5, 2), (5, 4, 3)]
+
+
+def opinions(pair, claim, rng):
+    """The judge's, at each point that is in the objective's domain."""
+    for i, regime in enumerate(pair.hints * 2 + REGIMES):
+        sizes = dict(zip("nkm", ORDERS[i % 4], strict=True))
+        found = judge.agrees(pair, claim, judge.draw(pair, rng, sizes, *regime), sizes, rng)
+        if found is not None:
+            yield found
+
+
+def mended(text, result, notation):
+    """The repaired claim. The judge reads only NumPy, so minigraph translates the others."""
+    lines = text.split("\n")
+    for number, line in result.edits:
+        lines[number - 1] = line
+    if notation == "numpy":
+        lines = [line for line in lines if " = " in line]
+        lines[-1] = "claim =" + lines[-1].split("=", 1)[1]
+    else:
+        graph = read(Source("mended", "\n".join(lines))).claims[0].written.value
+        body, *steps = formula(graph, "python").split("\n")
+        lines = [step.removeprefix("where").strip() for step in steps] + [f"claim = {body}"]
+    return partial(judge.value_of_text, lines)
+
+
+def trial(seed):
+    """Words to tally, and what to show if one of them is in capitals, as faults are."""
+    chance, rng = random.Random(seed), np.random.default_rng(seed)
+    while True:
+        if pair := make(chance):
+            claim = partial(judge.value, pair.claim)
+            heard = opinions(pair, claim, rng)
+            if (first := next(heard, None)) is not None:
+                break
+    notation = NOTATIONS[seed % 3]
+    text = derivation(pair, notation)
+    try:
+        sheet = read(Source(f"seed {seed}", text))
+    except BadInput as error:
+        return ["REFUSED"], f"{text}\n{error}"
+    result = check_sheet(sheet)[0] if seed % MENDED == 0 else judged(sheet, sheet.claims[0])
+    words = [result.verdict, f"{pair.kind}: {result.verdict}"]
+    if result:
+        if not first or not all(heard if pair.kind in MISSES else [next(heard, True)]):
+            words.append("FALSE PROOF" if result.verdict == "proved" else "WRONG CLAIM PASSED")
+    elif result.verdict == "wrong":
+        there = None
+        if example := result.counterexample:
+            point = judge.draw(pair, rng, sizes := dict.fromkeys("nkm", 2) | example.sizes, 0, 1)
+            at = partial(judge.agrees, pair, claim, point | example.values, sizes, rng)
+            there = at(digits=900) if (there := at()) in (True, None) else there
+        if there is True or (there is None and all(x is True for x in [first, *heard])):
+            words.append("FALSE WRONG")
+    if result.edits:
+        sound = all(opinions(pair, mended(text, result, notation), rng))
+        words.append("repair" if sound else "FALSE REPAIR")
+    return words, f"{text}\n{result}"
