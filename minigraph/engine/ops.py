@@ -234,6 +234,14 @@ LOG_SOFTMAX = Op(
 # Matrices
 
 
+def _inverse(x: Array) -> Any:
+    """NumPy notices only some singular matrices, and returns rounding error for the others."""
+    y = np.linalg.inv(x)
+    if np.abs(y * x.T).sum(axis=1).max() > 1e14:  # a condition number that scaling cannot change
+        raise np.linalg.LinAlgError("Singular matrix, to the precision of float64")
+    return y
+
+
 def _cofactor(x: Array) -> Any:
     """det(X) inv(X).T by the singular values, with no division, so X may be singular."""
     if not np.isfinite(x).all():
@@ -249,7 +257,7 @@ DIAG = Op("diag", lambda _, x: x * 2, np.diag, lambda d, y, x: [DIAGONAL(d)], "d
 DIAGONAL: Op = Op(
     "diagonal", lambda fit, x: (fit(*x),), np.diagonal, lambda d, y, x: [DIAG(d)], "diag({0})", all
 )
-INV = Op("inv", _square, np.linalg.inv, lambda d, y, x: [-y.T @ d @ y.T], "inv({0})")
+INV = Op("inv", _square, _inverse, lambda d, y, x: [-y.T @ d @ y.T], "inv({0})")
 DET = Op(
     "det",
     lambda fit, x: _square(fit, x)[:0],

@@ -20,7 +20,7 @@ FORMS = {
     "eye": "np.eye({shape[0]})",
     "spread": "np.broadcast_to({0}, {shape})",
     "rows": "{0}[{info} : {info} + {shape[0]}]",
-    "inv": "np.linalg.inv({0}){scalar}",
+    "inv": "inv({0}){scalar}",
     "cofactor": "cofactor({0}){scalar}",
     "diag": "np.diagflat({0}){scalar}",
     "diagonal": "np.diagonal({0})[:, None].copy(){scalar}",
@@ -71,7 +71,7 @@ class Source:
     def __init__(self, roots: Sequence[Term], steps: Sequence[Term | Sweep], threads: int) -> None:
         self.roots, self.threads = roots, threads
         self.scope: dict[str, Any] = {"np": np, "Blocks": Blocks, "triangle": kernels.triangle}
-        self.scope["cofactor"] = ops.COFACTOR.kernel
+        self.scope |= {"inv": ops.INV.kernel, "cofactor": ops.COFACTOR.kernel}
         self.names: dict[Term, str] = {}
         self.numbers = count(1)
         self.arrays: list[str] = []

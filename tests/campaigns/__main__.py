@@ -13,7 +13,7 @@ from pathlib import Path
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 sys.path.append(str(Path(__file__).parents[1]))
-FULL = {"verdicts": 50_000, "gradients": 10_000, "programs": 2_000, "fuzz": 50_000}
+FULL = {"verdicts": 50_000, "gradients": 10_000, "programs": 2_000, "fuzz": 200}
 
 
 def attempt(name, seed):

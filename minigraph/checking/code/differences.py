@@ -119,10 +119,15 @@ class Probe:
         """What the slope would typically be along such a direction."""
         return max(length(self.claimed * v), abs(slope.value))
 
+    def dust(self) -> float:
+        """Code whose terms cancel to 0 leaves up to this much in an entry, by rounding alone."""
+        scale = abs(self.outputs.loss) + self.flat
+        return 1e3 * self.program.precision * scale / spread(self.x)
+
     def compare(self, v: Array, slope: Slope | None = None) -> Outcome:
         slope = slope or self.refined(v)
         gap, size = abs(float(np.sum(self.claimed * v)) - slope.value), self.size(v, slope)
         self.flat, self.relative = slope.flat, slope.error / size if size else np.inf
-        if gap > MARGIN * slope.error + self.floor * spread(v):
+        if gap > MARGIN * slope.error + (self.floor + self.dust()) * spread(v):
             return "different"
         return "same" if gap <= 2 * slope.error and self.relative <= BLUNT else "unclear"

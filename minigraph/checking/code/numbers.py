@@ -98,7 +98,7 @@ class Numbers:
         if len(flat) == len(points) >= ENOUGH:  # the loss does not depend on this block
             if failure := next((probe for probe, outcome in flat if outcome == "different"), None):
                 return Evidence("wrong", failure=failure)
-            if not any(probe.claimed.any() for probe, _ in flat):
+            if all(np.abs(probe.claimed).max() <= probe.dust() for probe, _ in flat):
                 return Evidence("tested", f"{FLAT} at {len(flat)} points")
         if doubt:
             reason = "it differs at one scale only, where the code's own rounding may be the cause"

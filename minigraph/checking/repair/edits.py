@@ -151,7 +151,8 @@ class Edits:
     def _axes(self, call: str) -> list[str]:
         """The same reduction, along each axis."""
         if self.latex:
-            return [re.sub(REDUCING, side + r"\1", call, count=1) for side in ("row", "col", "")]
+            name = re.findall(REDUCING, call)[0]
+            return [self.wording.call(side + name) for side in ("row", "col", "")]
         head = call[: call.find("(") + 1] + "#1" * (not call.startswith("#1"))
         axes = [f"axis={axis}{kept}" for kept in ("", ", keepdims=True") for axis in "01"]
         comma = ", " * head.endswith("#1")

@@ -1,0 +1,81 @@
+"""`check_function` on generated NumPy programs, some of which update arrays in place."""
+
+import random
+import re
+import runpy
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import judge
+import numpy as np
+from pairs import make
+from spell import spell
+from verdicts import opinions
+
+import minigraph as mg
+
+HEAD = """\
+import numpy as np
+from numpy import abs, diag, max, mean, min, sign, sum, tanh
+from numpy.linalg import norm
+def sigmoid(z): return 1 / (1 + np.exp(-z))
+def relu(z): return np.maximum(z, 0)
+def softplus(z): return np.log(1 + np.exp(z))
+def sumsq(z, axis=None): return np.sum(z**2, axis=axis)
+def logsumexp(z, axis=None): return np.log(np.sum(np.exp(z), axis=axis))
+def softmax(z, axis=None): return np.exp(z) / np.sum(np.exp(z), axis=axis, keepdims=True)
+def logdet(z): return np.linalg.slogdet(z)[1]
+"""
+
+
+def program(pair, chance):
+    given = [x.detail[0] for x in pair.variables]
+    sizes = {n: f"{x.detail[0]}.shape[{i}]" for x in pair.variables for i, n in enumerate(x.shape)}
+    lines, names = [f"{n} = {text}" for n, text in sizes.items() if isinstance(n, str)], {}
+    if chance.random() < 0.3:  # no trace gets past this, so numbers alone decide
+        x = pair.wrt.detail[0]
+        lines.append(f"{x} = np.reshape([float(v) for v in np.ravel({x})], np.shape({x}))")
+    later = [t for t in [*pair.claim.walk()][::-1] if t.args and chance.random() < 0.3]
+    for step in dict.fromkeys([*pair.steps, *later]):
+        name = f"h_{len(names)}"
+        if step.op in "+-*/" and step.args[0].shape and chance.random() < 0.7:
+            a, b = (spell(x, "numpy", names) for x in step.args)
+            lines += [f"{name} = ({a}).copy()", f"alias = {name}"]
+            lines.append(f"{chance.choice([name, 'alias'])} {step.op}= {b}")
+        else:
+            lines.append(f"{name} = {spell(step, 'numpy', names)}")
+        names[step] = name
+    lines.append(
+        f"return {spell(pair.objective, 'numpy', names)}, {spell(pair.claim, 'numpy', names)}"
+    )
+    return HEAD + "\n    ".join([f"def f({', '.join(given)}):", *lines]) + "\n"
+
+
+def trial(seed):
+    chance, rng = random.Random(seed), np.random.default_rng(seed)
+    while True:
+        pair = make(chance)
+        if pair and pair.kind in ("rewritten", "one edit") and not pair.wrt.args and not pair.hints:
+            heard = [*opinions(pair, partial(judge.value, pair.claim), rng)]
+            if len(heard) > 5 and judge.POLE not in heard:
+                break
+    text = program(pair, chance)
+    shapes = {
+        x.detail[0]: f"{' x '.join(map(str, x.shape)) or 'scalar'} {x.detail[1] or ''}"
+        for x in pair.variables
+    }
+    with tempfile.TemporaryDirectory() as folder, np.errstate(all="ignore"):
+        (path := Path(folder, f"program{seed}.py")).write_text(text)
+        try:
+            result = mg.check_function(
+                runpy.run_path(path)["f"], wrt=pair.wrt.detail[0], shapes=shapes
+            )
+        except ValueError as error:
+            return ["the program fails"], f"{text}{error}"
+    words = [result.verdict]
+    if result and not all(heard):
+        words.append("FALSE PROOF" if result.verdict == "proved" else "WRONG CLAIM PASSED")
+    if result.verdict == "wrong" and all(heard):
+        words.append("FALSE WRONG")
+    return words, f"{shapes}\n{re.sub(r'(?s).*(?=def f)', '', text)}{result}"
