@@ -101,6 +101,9 @@ class Balls(dict[Expr, Any]):
         sides = np.asarray(_each(side, 2)(gap(inputs), inputs[0]), dtype=float)
         return _each(arb)(node.op.kernel(sides, *[0.0] * (len(inputs) - 1)))
 
+    def finite(self, *nodes: Expr) -> bool:
+        return all(x.is_finite() for node in nodes for x in self[node].flat)
+
     def difference(self, a: Expr, b: Expr) -> tuple[Array, Array]:
         """How far apart two nodes surely are, and how far apart they may be."""
         with ctx.workprec(BITS):

@@ -1,12 +1,14 @@
 """The numeric test: look for a point at which a claim fails. Random points come first. Then the
 search climbs into a narrow domain, and to the far side of each threshold."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
+from ..engine import ops
+from ..engine.graph import Expr
 from .points import USUAL, Point, conform
 from .refute import Outcome, Trial
 from .rounding import BENT, Program, gap, may_fail
@@ -107,21 +109,29 @@ def _across(trial: Trial, agreed: list[Point]) -> Iterator[Point]:
 
     Far behind a threshold, a sigmoid further on may have flattened the difference away.
     """
-    shared, nodes = set(trial.domain.order), trial.program.order
+    shared = set(trial.domain.order)
     steps = int(WORK / 2 // _work(trial, agreed[0])) if trial.space.variables else 0
-    for node in sorted(nodes, key=lambda x: x in shared):
+    with np.errstate(all="ignore"):  # where the gradient is 0, a mask may hide what is wrong
+        starts = sorted(agreed[:12], key=lambda x: not trial.domain.run(x)[0][trial.true].all())
+    for node in sorted(trial.program.order, key=lambda x: x in shared):
         own = node not in shared  # a bend that only the claim has is the likeliest to be wrong
-        edge = own and may_fail(node) and node not in trial.program.forms
-        for side in (-1, 1) if node.op in BENT else (-1,) * edge:
-            short = partial(_short_of, trial, Program(node.args[: 2 - edge]), side)
-            for start in agreed[: 3 if own and not edge else 1]:
-                if steps <= 0 or short(start) < 0:
-                    break
-                far = _climbed(trial, start, short, min(steps, CLIMB // 4))
-                steps -= CLIMB // 4
-                if short(far) < 0:
-                    yield from _approach(trial, start, far, short)
-                    break
+        for inputs, side in _bends(node, own) if node not in trial.program.forms else ():
+            short = partial(_short_of, trial, Program(inputs), side)
+            for start in starts[: 3 if own and node.op in BENT else 1]:
+                if steps > 0 and short(start) >= 0:
+                    far = _climbed(trial, start, short, min(steps, CLIMB // 4))
+                    steps -= CLIMB // 4
+                    yield from _approach(trial, start, far, short) if short(far) < 0 else ()
+
+
+def _bends(node: Expr, own: bool) -> list[tuple[Sequence[Expr], int]]:
+    """What is compared where the node bends or ends, with each side that is worth a visit."""
+    if node.op in BENT:
+        return [(node.args, -1), (node.args, 1)]
+    if not own or not may_fail(node):
+        return []
+    x = node.args[0]
+    return [(x.args[:1] if x.op is ops.POW else [x], -1)]  # the root of a square bends too
 
 
 def _approach(

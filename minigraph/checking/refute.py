@@ -47,7 +47,10 @@ class Trial:
         a, b = exact[self.true], exact[self.claimed]
         if quick and (np.abs(a - b) <= 1e-12 * np.abs(a)).all():
             return "same"
-        outcome = self._by_balls(point)
+        balls = self._balls(point)
+        if balls and not balls.finite(*self.defined or [self.true]):
+            return "unclear"  # it is inside only by rounding, as the logdet of a singular matrix is
+        outcome = self._by_balls(balls) if balls else "unclear"
         if outcome == "unclear":
             outcome = self._by_floats(point, exact, ranges, RERUNS)
             if outcome == "different":
@@ -55,20 +58,17 @@ class Trial:
         return "unclear" if outcome == "different" and self._on_kink(point, exact) else outcome
 
     def _balls(self, point: Point) -> Balls | None:
-        if self.space.operations(point) > MOST_BALLS:
-            return None
-        roots = [*self.defined, self.true, self.claimed]
-        balls = Balls(roots, point)
-        finite = all(x.is_finite() for root in roots for x in balls[root].flat)
-        return balls if finite else None
+        small = self.space.operations(point) <= MOST_BALLS
+        return Balls(self.program.roots, point) if small else None
 
     def values(self, point: Point) -> tuple[Array, Array]:
         """The true and the claimed value, as exactly as they can be had."""
-        value = self._balls(point) or self.program.run(point)[0]
+        balls, roots = self._balls(point), (self.true, self.claimed)
+        value = balls if balls and balls.finite(*roots) else self.program.run(point)[0]
         return np.array(value[self.true], dtype=float), np.array(value[self.claimed], dtype=float)
 
-    def _by_balls(self, point: Point) -> Outcome:
-        if not (balls := self._balls(point)):
+    def _by_balls(self, balls: Balls) -> Outcome:
+        if not balls.finite(self.true, self.claimed):
             return "unclear"
         least, most = balls.difference(self.true, self.claimed)
         if least.any():

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import numpy as np
 from oracle import FUNCTIONS, Undefined, each, mp, precise
 
-POLE = "pole"  # it bears out `wrong`, and is no case against a pass: 1 / (1 / 0) is 0 in NumPy
+POLE = "pole"  # it bears out `wrong`, but is no case against `tested`: NumPy's 1 / (1 / 0) is 0
 HUGE = 10**20  # past exp(HUGE), floats have long overflowed, and the judge says nothing
 
 
@@ -158,11 +158,15 @@ def agrees(pair, claim, floats, sizes, rng, digits=150):
             )
         except (Undefined, ZeroDivisionError, Beyond):
             return None
-        if abs(up + down - 2 * here) > step**0.5 * abs(up - down) + step**1.8 * (1 + abs(here)):
+        if (bend := abs(up + down - 2 * here)) > step**0.5 * abs(up - down) + step**1.8 * (
+            1 + abs(here)
+        ):
             return None
         try:
             claimed = claim(point, sizes)
-        except (Undefined, ValueError):
+        except Undefined:  # perhaps only in entries that are then dropped
+            return POLE if any(t.op in ("diagonal", "trace") for t in pair.claim.walk()) else False
+        except ValueError:
             return False
         except ZeroDivisionError:
             return POLE
@@ -170,5 +174,5 @@ def agrees(pair, claim, floats, sizes, rng, digits=150):
             return None
         if np.shape(claimed) != np.shape(way) and np.any(np.shape(claimed) or claimed != 0):
             return False
-        gap = abs(np.sum(claimed * way) - (up - down) / 2 / step)
+        gap = abs(np.sum(claimed * way) - (up - down) / 2 / step) - bend / step
         return bool(gap <= step**0.8 * np.sum(abs(claimed * way)) + step**1.4 * (1 + abs(up)))

@@ -11,7 +11,7 @@ import judge
 import numpy as np
 from pairs import make
 from spell import spell
-from verdicts import opinions
+from verdicts import faults, opinions
 
 import minigraph as mg
 
@@ -73,9 +73,5 @@ def trial(seed):
             )
         except ValueError as error:
             return ["the program fails"], f"{text}{error}"
-    words = [result.verdict]
-    if result and not all(heard):
-        words.append("FALSE PROOF" if result.verdict == "proved" else "WRONG CLAIM PASSED")
-    if result.verdict == "wrong" and all(heard):
-        words.append("FALSE WRONG")
+    words = [result.verdict, *faults(pair, result, iter(heard), rng)]
     return words, f"{shapes}\n{re.sub(r'(?s).*(?=def f)', '', text)}{result}"

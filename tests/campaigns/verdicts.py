@@ -2,6 +2,7 @@
 
 import random
 from functools import partial
+from itertools import chain, islice
 
 import judge
 import numpy as np
@@ -43,13 +44,27 @@ def mended(text, result, notation):
     return partial(judge.value_of_text, lines)
 
 
+def faults(pair, result, heard, rng):
+    heard = heard if pair.kind in MISSES or not result else islice(heard, 2)
+    if result.verdict == "proved":
+        return ["FALSE PROOF"] * any(x is not True for x in heard)
+    if result.verdict != "wrong":
+        return ["WRONG CLAIM PASSED"] * bool(result and not all(heard))
+    there = None
+    if example := result.counterexample:
+        point = judge.draw(pair, rng, sizes := dict.fromkeys("nkm", 2) | example.sizes, 0, 1)
+        claim = partial(judge.value, pair.claim)
+        at = partial(judge.agrees, pair, claim, point | example.values, sizes, rng)
+        there = at(digits=900) if (there := at()) in (True, None) else there
+    return ["FALSE WRONG"] * (there is True or (there is None and all(x is True for x in heard)))
+
+
 def trial(seed):
     """Words to tally, and what to show if one of them is in capitals, as faults are."""
     chance, rng = random.Random(seed), np.random.default_rng(seed)
     while True:
         if pair := make(chance):
-            claim = partial(judge.value, pair.claim)
-            heard = opinions(pair, claim, rng)
+            heard = opinions(pair, partial(judge.value, pair.claim), rng)
             if (first := next(heard, None)) is not None:
                 break
     notation = NOTATIONS[seed % 3]
@@ -60,17 +75,7 @@ def trial(seed):
         return ["REFUSED"], f"{text}\n{error}"
     result = check_sheet(sheet)[0] if seed % MENDED == 0 else judged(sheet, sheet.claims[0])
     words = [result.verdict, f"{pair.kind}: {result.verdict}"]
-    if result:
-        if not first or not all(heard if pair.kind in MISSES else [next(heard, True)]):
-            words.append("FALSE PROOF" if result.verdict == "proved" else "WRONG CLAIM PASSED")
-    elif result.verdict == "wrong":
-        there = None
-        if example := result.counterexample:
-            point = judge.draw(pair, rng, sizes := dict.fromkeys("nkm", 2) | example.sizes, 0, 1)
-            at = partial(judge.agrees, pair, claim, point | example.values, sizes, rng)
-            there = at(digits=900) if (there := at()) in (True, None) else there
-        if there is True or (there is None and all(x is True for x in [first, *heard])):
-            words.append("FALSE WRONG")
+    words += faults(pair, result, chain([first], heard), rng)
     if result.edits:
         sound = all(opinions(pair, mended(text, result, notation), rng))
         words.append("repair" if sound else "FALSE REPAIR")

@@ -63,7 +63,7 @@ class Probe:
         self.symmetric = program.arguments.domain(block.argument) in SYMMETRIC
         self.step = FIRST_STEP * spread(self.x)  # the best one so far
         self.relative = np.inf  # the error of the last comparison
-        self.flat = False
+        self.flat, self.gap = False, 0.0
         self.floor = 0.0  # a smaller gap in one entry is not evidence
 
     def direction(self, rng: np.random.Generator, mask: Array | int = 1) -> Array:
@@ -122,12 +122,28 @@ class Probe:
     def dust(self) -> float:
         """Code whose terms cancel to 0 leaves up to this much in an entry, by rounding alone."""
         scale = abs(self.outputs.loss) + self.flat
-        return 1e3 * self.program.precision * scale / spread(self.x)
+        return float(1e3 * self.program.precision * scale / spread(self.x))
+
+    def is_jitter(self, v: Array) -> bool:
+        """Is the last gap within the rounding error of the claim itself, as its jitter shows?"""
+        if self.gap > BLUNT * length(self.claimed * v):
+            return False
+        name, setting = self.block.argument, self.setting
+        moved = (
+            self.block.added(setting.values[name], t * 1e-6 * spread(self.x) * v) for t in OFFSETS
+        )
+        try:
+            outputs = [self.program.run(setting.having({name: x})) for x in moved]
+        except Exception:
+            return False
+        claims = np.array([np.sum(self.block.of(y.gradients[name]) * v) for y in outputs])
+        return bool(self.gap < MARGIN * length(claims - _POWERS @ _FIT @ claims))
 
     def compare(self, v: Array, slope: Slope | None = None) -> Outcome:
         slope = slope or self.refined(v)
         gap, size = abs(float(np.sum(self.claimed * v)) - slope.value), self.size(v, slope)
         self.flat, self.relative = slope.flat, slope.error / size if size else np.inf
+        self.gap = gap
         if gap > MARGIN * slope.error + (self.floor + self.dust()) * spread(v):
             return "different"
         return "same" if gap <= 2 * slope.error and self.relative <= BLUNT else "unclear"

@@ -58,7 +58,8 @@ class Numbers:
     def _compare(self, probe: Probe) -> Outcome:
         probe.floor = self.floor
         if np.isfinite(probe.claimed).all():
-            return probe.compare(probe.direction(self.rng))
+            outcome = probe.compare(v := probe.direction(self.rng))
+            return "unclear" if outcome == "different" and probe.is_jitter(v) else outcome
         self.program.run(probe.setting)
         return "unclear" if self.program.flags & {"overflow", "underflow"} else "different"
 
