@@ -21,7 +21,7 @@ from .rounding import BENT, gap, run_node, weights
 BITS = 400
 ROUNDED = 1e-13  # how far a constant with a float's worth of digits may be from the one meant
 TIE = 1e-90  # closer than this, two numbers are equal by construction
-STEEP = 30  # past this, a function may flatten unequal numbers into a tie
+STEEP = 50  # past this, a function may flatten unequal numbers into a tie
 
 
 def _each(function: Callable[..., Any], inputs: int = 1) -> Any:
@@ -104,18 +104,17 @@ class Balls(dict[Expr, Any]):
     def finite(self, *nodes: Expr) -> bool:
         return all(x.is_finite() for node in nodes for x in self[node].flat)
 
-    def difference(self, a: Expr, b: Expr) -> tuple[Array, Array]:
-        """How far apart two nodes surely are, and how far apart they may be."""
+    def difference(self, a: Expr, b: Expr) -> tuple[bool, float]:
+        """Do two nodes differ, and how far apart may they be?"""
         with ctx.workprec(BITS):
-            d = self[a] - self[b]
-            least, most = (np.asarray(_each(f)(d), float) for f in (arb.abs_lower, arb.abs_upper))
-        return least * (not (self.tied and self.flattened)), most
+            gaps = np.ravel(self[a] - self[b])
+            return any(d > 0 or d < 0 for d in gaps), max(float(d.abs_upper()) for d in gaps)
 
 
 def _number(x: Fraction) -> arb:
     ball = arb(x.numerator) / x.denominator
     digits = repr(float(ball)).partition("e")[0].replace(".", "").strip("-0")
-    rounded = len(digits) > 10 and (x.denominator > 1000 or abs(x) > 1e6)  # 1/3 is exact
+    rounded = len(digits) > 10 and (x.denominator > 1000 or abs(x) > 1e13)  # 1/3 is exact
     return ball * arb(1, ROUNDED) if rounded else ball
 
 

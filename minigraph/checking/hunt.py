@@ -66,7 +66,7 @@ def _drawn(trial: Trial, quick: bool) -> Iterator[tuple[Point, Outcome]]:
     for attempt in range(ATTEMPTS):
         listed = attempt < 2 or (attempt % 2 == 0 and attempt < 2 * len(regimes))
         regime = regimes[attempt // 2] if listed else None
-        point = space.draw(space.sizes(rng, equal=attempt % 7 == 6), rng, regime)
+        point = space.draw(space.sizes(rng, attempt), rng, regime)
         outcome = trial.compare(point, quick)
         missed = missed + 1 if outcome == "outside" else 0
         if missed > 3 and (climbs or home):
@@ -113,6 +113,7 @@ def _across(trial: Trial, agreed: list[Point]) -> Iterator[Point]:
     steps = int(WORK / 2 // _work(trial, agreed[0])) if trial.space.variables else 0
     with np.errstate(all="ignore"):  # where the gradient is 0, a mask may hide what is wrong
         starts = sorted(agreed[:12], key=lambda x: not trial.domain.run(x)[0][trial.true].all())
+    starts.insert(1, min(agreed, key=trial.space.operations))
     for node in sorted(trial.program.order, key=lambda x: x in shared):
         own = node not in shared  # a bend that only the claim has is the likeliest to be wrong
         for inputs, side in _bends(node, own) if node not in trial.program.forms else ():
@@ -120,8 +121,9 @@ def _across(trial: Trial, agreed: list[Point]) -> Iterator[Point]:
             for start in starts[: 3 if own and node.op in BENT else 1]:
                 if steps > 0 and short(start) >= 0:
                     far = _climbed(trial, start, short, min(steps, CLIMB // 4))
-                    steps -= CLIMB // 4
-                    yield from _approach(trial, start, far, short) if short(far) < 0 else ()
+                    crossed = short(far) < 0
+                    steps -= CLIMB // (16 if crossed else 4)
+                    yield from _approach(trial, start, far, short) if crossed else ()
 
 
 def _bends(node: Expr, own: bool) -> list[tuple[Sequence[Expr], int]]:

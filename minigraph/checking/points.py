@@ -79,8 +79,14 @@ class Space:
         }
         return Point(chosen, repeats, {})
 
-    def sizes(self, rng: np.random.Generator, equal: bool = False) -> Point:
-        """Each dimension gets a size of its own, so that mixing two up shows."""
+    def sizes(self, rng: np.random.Generator, turn: int = 0) -> Point:
+        """As a rule each dimension gets a size of its own, so that mixing two up shows.
+
+        Now and then all are equal, or some are small: a mask such as 1/n > 0.3 depends on that.
+        """
+        if turn % 7 in (3, 5):
+            return self.sized([int(rng.choice([2, 2, 3, 9])) for _ in self.free])
+        equal = turn % 7 == 6
         pool = SMALLEST + rng.permutation(min(len(self.free) + 2, 12))
         return self.sized([int(pool[0 if equal else i % len(pool)]) for i in range(len(self.free))])
 

@@ -50,8 +50,8 @@ class Trial:
         balls = self._balls(point)
         if balls and not balls.finite(*self.defined or [self.true]):
             return "unclear"  # it is inside only by rounding, as the logdet of a singular matrix is
-        outcome = self._by_balls(balls) if balls else "unclear"
-        if outcome == "unclear":
+        outcome = self._by_balls(balls) if balls else None
+        if not outcome:
             outcome = self._by_floats(point, exact, ranges, RERUNS)
             if outcome == "different":
                 outcome = self._by_floats(point, exact, ranges, SURE)
@@ -67,14 +67,15 @@ class Trial:
         value = balls if balls and balls.finite(*roots) else self.program.run(point)[0]
         return np.array(value[self.true], dtype=float), np.array(value[self.claimed], dtype=float)
 
-    def _by_balls(self, balls: Balls) -> Outcome:
+    def _by_balls(self, balls: Balls) -> Outcome | None:
+        """None where floats may know more."""
         if not balls.finite(self.true, self.claimed):
-            return "unclear"
-        least, most = balls.difference(self.true, self.claimed)
-        if least.any():
-            return "different"
-        sharp = most.max() <= max(1e-9 * np.abs(balls[self.true].astype(float)).max(), 1e-80)
-        return "same" if sharp else "unclear"
+            return None
+        differ, most = balls.difference(self.true, self.claimed)
+        if differ:
+            return "unclear" if balls.tied and balls.flattened else "different"
+        sharp = most <= max(1e-9 * np.abs(balls[self.true].astype(float)).max(), 1e-80)
+        return "same" if sharp else None
 
     def _by_floats(self, point: Point, exact: Values, ranges: dict[Expr, str], n: int) -> Outcome:
         reruns = [self.program.rerun(point, exact, ranges, self.rng) for _ in range(n)]

@@ -161,8 +161,7 @@ class Program:
                 if (born & ~(np.abs(exact[x]) >= MARGIN * noise)).any():
                     return False
             elif all(np.isfinite(exact[x]).all() for x in node.args):
-                if any(np.isfinite(run[node]).all() for run in reruns):
-                    return False
+                return False  # to write inv(X.T @ X) is to assume that it exists
         return True
 
 

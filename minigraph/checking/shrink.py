@@ -38,9 +38,16 @@ def _refutes(trial: Trial, point: Point, undefined: bool) -> bool:
             x.name: conform(point.values[x.name] + sign * d, _domain(x)) for x, d in moves.items()
         }
         near = replace(point, values=values)
-        for there, here in zip(trial.values(near), (true, claimed), strict=True):
-            if not np.allclose(there, here, rtol=0, atol=slack, equal_nan=True):
-                return False
+        there = trial.values(near)
+        if not all(
+            np.allclose(a, b, 0, slack, True) for a, b in zip(there, (true, claimed), strict=True)
+        ):
+            return False
+        gap = claimed - true
+        if finite and not np.allclose(there[1] - there[0], gap, 0, 1e-2 * np.abs(gap).max()):
+            return False
+        if not trial.inside(trial.domain.run(near)[0]):
+            return False
         if not finite and trial.compare(near) != "different":
             return False
     return True

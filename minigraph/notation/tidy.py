@@ -48,7 +48,9 @@ class Tidy(Algebra):
         self.aliases: dict[Any, Form] = {}
         self.form: dict[Expr, Form] = {}
         # A gradient may hold sigmoid(z) where the step was written 1 / (1 + exp(-z)).
-        self.same = {stand_ins[body]: body for body in self.step_of if body in stand_ins}
+        written = set(walk(named))  # but x cannot go by the name of log(exp(x))
+        forms = {stand_ins[body]: body for body in self.step_of if body in stand_ins}
+        self.same = {x: body for x, body in forms.items() if x not in written}
         self.softmaxes = {body: x for x, body in self.same.items() if x.op is ops.SOFTMAX}
         self.sigmoids = {n.args[0]: n for n in (*self.nodes, *self.same) if n.op is ops.SIGMOID}
         for node in walk([*steps, *roots], self._inputs):

@@ -158,6 +158,8 @@ def agrees(pair, claim, floats, sizes, rng, digits=150):
             )
         except (Undefined, ZeroDivisionError, Beyond):
             return None
+        if abs(here) > 1e300:
+            return None
         if (bend := abs(up + down - 2 * here)) > step**0.5 * abs(up - down) + step**1.8 * (
             1 + abs(here)
         ):

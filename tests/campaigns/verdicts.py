@@ -2,7 +2,7 @@
 
 import random
 from functools import partial
-from itertools import chain, islice
+from itertools import islice
 
 import judge
 import numpy as np
@@ -20,11 +20,12 @@ REGIMES = [(0, 1), (1, 0.3), (-1, 0.3), (0, 5), (0, 0.1), (0.5, 0.1), (0, 30), (
 ORDERS = [(2, 3, 4), (4, 2, 3), (3, 5, 2), (5, 4, 3)]
 
 
-def opinions(pair, claim, rng):
+def opinions(pair, claim, rng, careful=True):
     """The judge's, at each point that is in the objective's domain."""
     for i, regime in enumerate(pair.hints * 2 + REGIMES):
         sizes = dict(zip("nkm", ORDERS[i % 4], strict=True))
-        found = judge.agrees(pair, claim, judge.draw(pair, rng, sizes, *regime), sizes, rng)
+        at = partial(judge.agrees, pair, claim, judge.draw(pair, rng, sizes, *regime), sizes, rng)
+        found = at(digits=900) if (found := at()) is False and careful else found
         if found is not None:
             yield found
 
@@ -64,8 +65,8 @@ def trial(seed):
     chance, rng = random.Random(seed), np.random.default_rng(seed)
     while True:
         if pair := make(chance):
-            heard = opinions(pair, partial(judge.value, pair.claim), rng)
-            if (first := next(heard, None)) is not None:
+            ask = partial(opinions, pair, partial(judge.value, pair.claim), rng)
+            if next(ask(careful=False), None) is not None:
                 break
     notation = NOTATIONS[seed % 3]
     text = derivation(pair, notation)
@@ -75,7 +76,7 @@ def trial(seed):
         return ["REFUSED"], f"{text}\n{error}"
     result = check_sheet(sheet)[0] if seed % MENDED == 0 else judged(sheet, sheet.claims[0])
     words = [result.verdict, f"{pair.kind}: {result.verdict}"]
-    words += faults(pair, result, chain([first], heard), rng)
+    words += faults(pair, result, ask(), rng)
     if result.edits:
         sound = all(opinions(pair, mended(text, result, notation), rng))
         words.append("repair" if sound else "FALSE REPAIR")
