@@ -49,7 +49,7 @@ def hunt(trial: Trial, proved: bool) -> tuple[list[Point], Point | None, str]:
             return agreed, point, ""
     if faint or len(agreed) >= ENOUGH:
         return agreed, faint, ""
-    swamped = "rounding error swamps the two sides at the points tried"
+    swamped = "rounding error or overflow swamps the two sides at the points tried"
     return agreed, None, swamped if inside else NOWHERE
 
 

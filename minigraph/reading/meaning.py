@@ -12,7 +12,7 @@ from ..engine.shapes import Dims, Refused, ShapeError, describe
 from .scope import Binding, Memory, Scope, new_memory
 from .syntax import BadInput, Misfit, Node, Source, nearest
 
-MOST_WORK = 100_000  # operations in one statement, with its helper functions written out
+MOST_WORK = 20_000  # operations in one statement, with its helper functions written out
 COMPARISONS = {"<": "less", "<=": "less_equal", ">": "greater", ">=": "greater_equal"}
 COMPARISONS |= {"==": "equal", "!=": "not_equal", "~=": "not_equal"}
 COMMON = {"+": "add", "-": "subtract", "&": "logical_and", "|": "logical_or", **COMPARISONS}
