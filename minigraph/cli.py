@@ -16,9 +16,9 @@ from .checking.marking import Reference, summary
 from .checking.steps import check_sheet
 from .reading.derivation import objective_of, read, upstream_of
 from .reading.derive import Answer, variable
-from .reading.syntax import BadInput, files_in, load
+from .reading.syntax import BadInput, files_in, load, passed_over
 from .reading.values import read_values
-from .result import Result, worst
+from .result import Result, listed, worst
 
 app = typer.Typer(
     add_completion=False,
@@ -102,6 +102,9 @@ def check(
             say(report + "\n" * ("\n" in report))
     if not as_json and paths != files:
         say("\n" + summary(checked))
+        if left := [str(path) for given in files for path in passed_over(given)]:
+            more = [f"{len(left) - 10} more"] * (len(left) > 10)
+            say(f"\nNot read, since only .mg files are: {listed(left[:10] + more)}")
     verdict = worst(["proved", *(r.verdict for results in checked.values() for r in results or ())])
     code = {"wrong": WRONG, "undecided": UNDECIDED}.get(verdict, HOLDS)
     raise typer.Exit(BAD_INPUT if None in checked.values() else code)

@@ -132,3 +132,23 @@ def test_draw_help_and_version(tmp_path):
 def test_the_shift_that_keeps_softmax_finite_leaves_no_trace():
     done = run("derive", HERE / "derivations" / "softmax-classifier.mg", "--wrt", "W", "--json")
     assert json.loads(done.stdout)["formula"] == "X.T @ (p - Y_hot) / N + reg * W"
+
+
+def test_a_folder_names_the_files_that_it_passes_over(tmp_path):
+    for name in ("ann.mg", "bo.mg.txt", ".DS_Store"):
+        (tmp_path / name).write_text("x: n\nF = x @ x\ndF/dx = 2 * x")
+    last = run("check", tmp_path).stdout.splitlines()[-1]
+    assert last == f"Not read, since only .mg files are: {tmp_path / 'bo.mg.txt'}"
+
+
+@pytest.mark.parametrize("failure", [KeyboardInterrupt, OSError(28, "No space left on device")])
+def test_a_write_that_stops_halfway_leaves_the_old_file_whole(tmp_path, monkeypatch, failure):
+    def halfway(path, content):
+        with path.open("wb") as file:
+            file.write(content[:100])
+        raise failure
+
+    (old := tmp_path / "x.svg").write_text("old")
+    monkeypatch.setattr(type(old), "write_bytes", halfway)
+    assert run("draw", "-", "-o", old, text="x: n\nF = x @ x").exit_code
+    assert [(path, path.read_text()) for path in tmp_path.iterdir()] == [(old, "old")]

@@ -24,6 +24,8 @@ def check(objective: Expr, wrt: Any, claim: Any, *, notation: str | None = None)
     that means different things in "numpy", "matlab" and "latex".
     For a list of variables, give a list of claims in the same order, or a dict by name.
     """
+    if callable(objective):
+        raise TypeError("mg.check is for a graph: for a function, use mg.check_function")
     objective = graph(objective)
     known = names(walk([objective]))
     if isinstance(wrt, list | tuple):

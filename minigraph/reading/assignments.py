@@ -59,7 +59,13 @@ def assign(sheet: Sheet, statement: Statement) -> None:
         return _unpack(sheet, re.findall(r"[\w~]+", several[1]), statement.parts[1])
     if sign == "=" and name and not _is_identity(sheet, name):
         return chain(sheet, name, statement.parts[1:])
-    target = sheet.parse(head, head=True)
+    try:
+        target = sheet.parse(head, head=True)
+    except BadInput as error:
+        if re.match(r"\\(?:ln|log)\b", sheet[head]):
+            advice = "to define a log-likelihood, give it a plain name, as in L = ..."
+            raise BadInput(f"{error.cause}\nOr, {advice}", *error.spans) from None
+        raise
     if sign != "=" or target.kind == "index":
         return _update(sheet, target, statement)
     if sheet.notation != "latex" and target.kind != "derivative":

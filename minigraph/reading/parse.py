@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from fractions import Fraction
 from functools import cache
 from typing import Any
@@ -61,8 +62,7 @@ def _build(rule: str, children: list[Any]) -> Node:
         node = Node("call", name, args, span, loose=tokens[0].type in ("FUNCTION", "SUM"))
         return Node("binary", "^", (node, Node("number", power, (), span)), span) if power else node
     if rule == "beside":
-        _refuse_loose(*args)
-        return Node("binary", " ", args, span)
+        return _beside(args[0], args[1])
     if rule == "fraction":
         return Node("binary", "frac", args, span)
     if rule == "operator" and len(args) < 2:  # the token holds the names
@@ -82,14 +82,19 @@ def _is_module(node: Node) -> bool:
     )
 
 
-def _refuse_loose(left: Node, right: Node) -> None:
+def _beside(left: Node, right: Node) -> Node:
     """Books disagree on how far a slash, or a function without brackets, reaches."""
+    span = left.span[0], right.span[1]
     if left.kind == "binary" and left.value == "/":
         advice = r"write \frac{a}{b} c or \frac{a}{b c}"
         raise BadInput(f"this may or may not be under the slash: {advice}", right.span)
     last = left.args[1] if left.kind == "binary" and left.value in (" ", "·", "×") else left
+    if last.loose and last.args[0].kind == "number" and right.value == "pi":  # but all say ln 2π
+        inner = _beside(last.args[0], right) if last is left else _beside(last, right)
+        return replace(left, args=(*left.args[:-1], inner), span=span)
     if last.loose and right.kind != "call":
         raise BadInput("this may or may not be in the function: bracket its argument", right.span)
+    return Node("binary", " ", (left, right), span)
 
 
 class _Builder:

@@ -118,6 +118,14 @@ def files_in(path: Path) -> list[Path]:
     return sorted(p for p in found if p.is_file() and not p.name.startswith(".")) or [path]
 
 
+def passed_over(path: Path) -> list[Path]:
+    """A folder's other files. One may be a submission that an editor saved as .mg.txt."""
+    read = files_in(path)
+    found = path.rglob("*") if read != [path] else ()
+    shown = (p for p in found if not any(x.startswith(".") for x in p.relative_to(path).parts))
+    return sorted({p for p in shown if p.is_file()} - set(read))
+
+
 def load(path: Path) -> Source:
     """A file's text; `-` is standard input."""
     name = "<stdin>" if str(path) == "-" else str(path)

@@ -30,12 +30,18 @@ def prove(true: Expr, claimed: Expr, defined: Sequence[Expr] = ()) -> bool:
     for budget, longest in TRIES:
         entries = Entries([*defined, true, claimed], budget, longest)
         with suppress(NoProof):
+            entries.slopes = set(_ungated([true]))
             entries.assume_defined(defined or [true], kinks=bool(defined))
             if not entries.split(minus(entries[true], entries[claimed]))[2]:
                 return True
         if entries.budget > 0 and not any(s.kind == "sum" for s in entries.symbols):
             break  # everything was multiplied out
     return False
+
+
+def _ungated(roots: Sequence[Expr]) -> list[Expr]:
+    """What stands behind a gate need not be defined, so nothing is learnt from it."""
+    return walk(roots, lambda node: node.args[: 1 if node.op is ops.GATE else None])
 
 
 class Entries(Functions):
@@ -49,6 +55,7 @@ class Entries(Functions):
         self.entry: dict[Expr, Poly] = {}
         self.signs: dict[Expr, int] = {}
         self.given: set[Expr] = set()  # the nodes that are known to be defined
+        self.slopes: set[Expr] = set()  # the true side's, where a new function's slope is
         self.norms: set[Expr] = set()
 
     def dims(self, node: Expr) -> Dims:
@@ -62,8 +69,7 @@ class Entries(Functions):
         return self.entry[root]
 
     def assume_defined(self, roots: Sequence[Expr], kinks: bool) -> None:
-        """What stands behind a gate need not be defined, so nothing is learnt from it."""
-        nodes = walk(roots, lambda node: node.args[: 1 if node.op is ops.GATE else None])
+        nodes = _ungated(roots)
         self.given = set(nodes)
         for node in nodes:
             if node.op in BENT and kinks:
@@ -109,8 +115,8 @@ class Entries(Functions):
             return self._reduced(node, a)
         if op.name in IDENTITIES:
             return IDENTITIES[op.name](self, a, b)
-        if not given or len(node.args) > 1:  # nothing is known of it, not even where it is defined
-            raise NoProof
+        if not (given or node in self.slopes) or len(node.args) > 1:
+            raise NoProof  # nothing is known of it, not even where it is defined
         return {(self.function(op.name, a),): 1}
 
     def _leaf(self, node: Expr) -> Poly:
