@@ -20,8 +20,9 @@ needs_octave = pytest.mark.skipif(not shutil.which("octave"), reason="Octave is 
 
 
 def printable(case):
-    """The formula for the gradient of det needs an inverse, which a random matrix may lack."""
-    return "det(" not in case.source.replace("logdet", "")
+    """The formulas for the gradients of det and norm divide by what may be 0."""
+    vanishing = "norm(" in case.source and 1 in case.sizes.values()
+    return not vanishing and "det(" not in case.source.replace("logdet", "")
 
 
 def graph_and_gradient(case):

@@ -14,6 +14,7 @@ from pathlib import Path
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 sys.path.append(str(Path(__file__).parents[1]))
 FULL = {"verdicts": 50_000, "gradients": 10_000, "programs": 2_000, "fuzz": 200}
+FULL["mutants"] = None  # all there are
 
 
 def attempt(name, seed):
@@ -23,7 +24,9 @@ def attempt(name, seed):
         return ["CRASH"], traceback.format_exc(limit=-4)
 
 
-def run(name, seeds, show):
+def run(name, first, count, show):
+    count = count or importlib.import_module(name).prepare() - first
+    seeds = range(first, first + count)
     tally, start = Counter(), time.perf_counter()
     with ProcessPoolExecutor() as pool:
         outcomes = pool.map(partial(attempt, name), seeds, chunksize=1 + min(len(seeds) // 50, 20))
@@ -45,7 +48,7 @@ if __name__ == "__main__":
     parser.add_argument("--show", nargs="*", default=[], help="outcomes to print besides faults")
     given = parser.parse_args()
     clean = [
-        run(name, range(given.first, given.first + (given.count or count)), given.show)
+        run(name, given.first, given.count or count, given.show)
         for name, count in FULL.items()
         if given.name in (None, name)
     ]
