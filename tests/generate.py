@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 import minigraph as mg
 
 SIZES = ("n", "k", "m")
-LIBRARY = {name: getattr(mg, name) for name in mg.__all__}
+LIBRARY = {name: getattr(mg, name) for name in mg.__all__ if name not in mg._LAZY}
 SMOOTH = ["tanh({})", "sigmoid({})", "softplus({})", "exp(tanh({}))", "square({})", "(-{})"]
 SMOOTH += ["log(1 + {}**2)", "sqrt(2 + tanh({}))", "log2(1 + exp({}))", "{}**3", "({} / 3)"]
 SMOOTH += ["(2 * {})", "(1 - {})", "(1 + {}**2)**-0.5", "log(sigmoid({}))", "(0.1 * {})"]

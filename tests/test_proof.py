@@ -2,7 +2,7 @@
 
 import oracle
 import pytest
-from generate import cases, close
+from generate import LIBRARY, cases, close
 from helpers import CASES, HERE, check, run
 from hypothesis import given, settings
 
@@ -10,8 +10,7 @@ import minigraph as mg
 from minigraph.checking import verdict
 from minigraph.checking.proof.prove import prove
 
-NAMES = {name: getattr(mg, name) for name in mg.__all__}
-NAMES |= {name: mg.var(name, "n", "n") for name in "AB"} | {
+NAMES = LIBRARY | {name: mg.var(name, "n", "n") for name in "AB"} | {
     name: mg.var(name, "n") for name in "xz"
 }
 NAMES |= {"W": mg.var("W", "k", "n"), "c": mg.var("c"), "n": mg.dim("n")}
