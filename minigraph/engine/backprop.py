@@ -1,11 +1,10 @@
 """Backprop: from the graph of an objective to the graphs of its gradients."""
 
 from collections.abc import Sequence
-from fractions import Fraction
 from typing import Any, overload
 
 from . import ops
-from .functions import broadcast, graph
+from .functions import broadcast, filled, graph
 from .graph import Expr, brief, misfit, names, walk
 from .shapes import SYMMETRIC, ShapeError
 from .stable import StandIns
@@ -73,12 +72,8 @@ def vjp(output: Expr, wrt: Any, upstream: Any) -> Expr | list[Expr]:
     except ShapeError as error:
         raise misfit("vjp({0}, ..., {1})", [output, upstream], error) from None
 
-    def number(value: int, nodes: Any) -> Expr:
-        """A number that knows the sizes, since a gradient may mention no variable that has them."""
-        sources = tuple((x.name, x.dims) for x in nodes if x.op is ops.VAR)
-        return ops.NUMBER(value=Fraction(value), sources=sources, bound=bound)
-
-    seed = number(1, known.values()) * upstream
+    # A gradient may mention no variable that has its sizes, so its seed carries them.
+    seed = filled(1, ops.ADD(output, upstream).sum(), bound=bound) * upstream
     forms = StandIns([output])
     shared = backprop(output, seed, set(targets), forms)
     gradients = []
@@ -87,7 +82,7 @@ def vjp(output: Expr, wrt: Any, upstream: Any) -> Expr | list[Expr]:
         if x in forms.bypassed:  # a stable form skips x, so go again without that form
             deltas = backprop(output, seed, {x}, StandIns([output], opaque={x}))
         if x not in deltas:
-            gradients.append(broadcast(number(0, walk([x])), x.dims))
+            gradients.append(filled(0, x, bound=bound))
         elif x.params.get("domain") in SYMMETRIC:
             gradients.append((deltas[x] + deltas[x].T) / 2)
         else:

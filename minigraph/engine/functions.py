@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from . import ops
-from .graph import FUNCTIONS, Dim, Expr, Op, misfit
+from .graph import FUNCTIONS, Dim, Expr, Op, misfit, walk
 from .shapes import DOMAINS, SYMMETRIC, Dims, Refused, ShapeError, Size, to_float
 
 Axis = int | tuple[int, ...] | None
@@ -91,6 +91,12 @@ def named(x: Expr, name: str) -> Expr:
 
 def ones(*sizes: Any) -> Expr:
     return broadcast(graph(1), _dims(sizes))
+
+
+def filled(value: int, like: Expr, **more: Any) -> Expr:
+    """A constant of that shape, which knows the variables that have the graph's sizes."""
+    sources = tuple((x.name, x.dims) for x in walk([like]) if x.op is ops.VAR)
+    return broadcast(ops.NUMBER(value=Fraction(value), sources=sources, **more), like.dims)
 
 
 def eye(size: Any) -> Expr:
@@ -353,8 +359,8 @@ FUNCTIONS.update(
     amax=max,
     amin=min,
     expit=FUNCTIONS["sigmoid"],
-    ones_like=lambda x: ones(*x.dims),
-    zeros_like=lambda x: broadcast(graph(0), x.dims),
+    ones_like=lambda x: filled(1, x),
+    zeros_like=lambda x: filled(0, x),
     solve=lambda a, b: inv(a) @ b,
     slogdet=lambda x: (ops.SIGN(det(x)), logdet(x)),
 )

@@ -29,7 +29,10 @@ from cosmic_ray.mutating import mutate_code
 from cosmic_ray.plugins import get_operator
 
 ROOT = Path(__file__).parents[2]
-TESTS = {"engine": ["test_engine", "test_rules", "test_layers"], "checking/proof": ["test_proof"]}
+TESTS = {
+    "engine": ["test_manners", "test_engine", "test_rules", "test_layers"],
+    "checking/proof": ["test_algebra", "test_proof"],
+}
 SWAPS = "Add_Sub Sub_Add Mul_Div Div_Mul Pow_Mul Mod_FloorDiv BitOr_BitAnd BitAnd_BitOr".split()
 COMPARISONS = "Eq_NotEq NotEq_Eq Lt_LtE LtE_Lt Gt_GtE GtE_Gt Is_IsNot IsNot_Is".split()
 OPERATORS = [f"ReplaceBinaryOperator_{x}" for x in SWAPS]
