@@ -29,7 +29,8 @@ NAMES = LIBRARY | CASE.graphs | {"n": mg.dim("n"), "k": mg.dim("k"), "np": np}
 NAMES |= {"y": mg.var("y", "n", domain="onehot"), "g": mg.var("g", "n", domain="nonnegative")}
 NAMES |= {"K": np.array([[1.0, 2.0], [3.0, 4.0]]), "L": np.array([[1.0, 2.0], [2.0, 4.0]])}
 NAMES |= {"gate": ops.GATE, "new": ops.Op("new", ops.EXP.shape, np.arctanh, None, "new({0})")}
-del OPS["new"]  # a function that the prover knows nothing of, for these tests alone
+NAMES |= {"pair": ops.Op("pair", ops.EXP.shape, np.hypot, None, "pair({0}, {1})")}
+del OPS["new"], OPS["pair"]  # functions that the prover knows nothing of, for these tests alone
 
 
 def rows(text):
@@ -119,6 +120,22 @@ TRUE = rows("""
     inv(S + r * eye(n)) @ S == eye(n) - r * inv(S + r * eye(n))
     inv(W.T @ W / n + r * eye(n)) @ W.T @ W == n * (eye(n) - r * inv(W.T @ W / n + r * eye(n)))
     inv(S) @ S @ inv(S) == inv(S)
+    x @ inv(S) @ S @ z == x @ z
+    trace(A @ S @ inv(S) @ B) + trace(inv(S) @ A @ S) == trace(A @ B) + trace(A)
+    inv(max(x) * A) == inv(A) / max(x)
+    sum(1 / ((3 * r + x) * x)) == sum(1 / x - 1 / (x + 3 * r)) / (3 * r)
+    sum(1 / ((r + x) * x**2)) == sum(1 / (r * x**2) - 1 / (r**2 * x) + 1 / (r**2 * (x + r)))
+    exp(A).T == exp(A.T)
+    exp(x) @ W.T == W @ exp(x)
+    outer(tanh(x), z).T == outer(z, tanh(x))
+    sum(exp(1 / (c - d)) * (c - d)**-2) == exp(1 / (c - d)) / (d - c)**2
+    sum(exp(a * t)) == sum(exp(t * a).T)
+    logsumexp(log(abs(x))) == log(sum(abs(x)))
+    softmax(log(abs(x))) * sum(abs(x)) == abs(x)
+    sigmoid(log(abs(x))) * (1 + abs(x)) == abs(x)
+    softplus(log(abs(x))) == log(1 + abs(x))
+    exp(log(p * abs(x)) / 2)**2 == p * abs(x)
+    exp(-log(p * (max(x) + 9))) * p * (max(x) + 9) == ones(n)
     inv(2 * S) == inv(S).T / 2
     inv(c * A) == inv(c * A).T.T * c / c
     inv(r * eye(n)) == eye(n) / r
@@ -137,6 +154,10 @@ TRUE = rows("""
 # The oracle's point is outside the domain of these, or it lacks one of their names.
 UNCHECKED = rows("""
     sqrt(x)**2 == x
+    x + 0 * y**-0.5 == x + 0 / y
+    x == x + y**0 - 1
+    1.0 * (g + 1 > 0) == ones(n)
+    1.0 * (eye(n) + 1 > 0) + 1.0 * (1.0 * (x > 0) + r > 0) == 2 * ones(n, n)
     y * (y @ x) == y * x
     sqrt(g)**2 + x == g + x
     g == sqrt(g)**2
@@ -160,6 +181,20 @@ UNCHECKED = rows("""
 FALSE = rows("""
     trace(A @ A @ B @ B @ A @ B) == trace(A @ A @ B @ A @ B @ B)
     x @ A @ z == z @ A @ x
+    sum(exp(x)) * ones(n) == n * exp(x)
+    exp(A) == exp(A).T
+    outer(exp(x), z) == outer(ones(n), z * exp(x))
+    sum(exp(A), axis=0) == sum(exp(A), axis=1)
+    diag(inv(A)) @ A == ones(n)
+    A @ diag(inv(A)) == ones(n)
+    inv(A) @ diag(A) == ones(n)
+    diag(A) @ inv(A) == ones(n)
+    max(A, axis=0) @ x == max(A.T, axis=0) @ x
+    max(P, axis=0) @ t == sum(max(P, axis=0)) * sum(t) / 2
+    max(A) * ones(n) == max(A, axis=0)
+    max(x) == max(x)**2
+    det(A) == det(A)**2
+    pair(x, z) == pair(x, w)
     sum(x * z) == sum(x) * sum(z)
     sum(outer(x, x)) == sum(x * x)
     sum(Y, axis=1) == ones('k')
@@ -215,6 +250,13 @@ UNDEFINED = rows("""
     x == exp(log(x))
     x == x * relu(x) / relu(x)
     x == x * y / y
+    x + 0 * y**0.5 == x + 0 / y
+    x + y**0 == x + 1 + 0 / y
+    x + 0 * y**c == x + 0 / y
+    A + 0 * inv(c * A) == A + 0 * sqrt(c)
+    c + 0 * logdet(A) == c + 0 * sqrt(det(A))
+    x + 0 * (x + z)**2 == x + 0 * sqrt(x + z)
+    x + 0 * norm(relu(x)) == x + 0 / sumsq(relu(x))
     x == x * g / g * y / y
     x == x * (n - 1) / (n - 1)
     x == x * (x * y) / (x * y)
@@ -319,3 +361,16 @@ def test_a_long_sum_is_known_again_at_another_sign_and_scale(flip):
     assert prove((3 * terms) ** 7, flip * (flip * terms) ** 7 * 3**7)
     assert prove(terms**7 + (-terms) ** 7 + NAMES["c"], NAMES["c"])
     assert not prove((3 * terms) ** 7, flip * (-flip * terms) ** 7 * 3**7)
+
+
+def test_the_slope_of_a_new_function_is_defined_where_the_objective_is():
+    x, new = NAMES["x"], NAMES["new"]
+    assert prove(2 * new(x), new(x) + new(x), [mg.sum(x)])
+
+
+@pytest.mark.parametrize("step", [lambda e: e * NAMES["c"], lambda e: e**1, lambda e: e.named("h")])
+def test_a_denominator_of_any_depth(step):
+    e = c = NAMES["c"]
+    for _ in range(1100):
+        e = step(e)
+    assert prove(c / e, (1 / e) * c)

@@ -37,6 +37,7 @@ AT = {name: rng.normal(size=[{"n": 2, "m": 3}.get(n, n) for n in s]) for name, s
         ("x[1:]", "only the indices"),
         ("x[0]", "only the indices"),
         ("x[:, :]", "only the indices"),
+        ("X.reshape(X.shape[0], -1)[:, :].reshape(-1, X.shape[0])", "only gain or lose axes"),
         ("X.reshape(-1)", "only gain or lose axes of size 1"),
         ("Q.reshape(x.shape[0], 1)", "only gain or lose axes of size 1"),
         ("t.reshape(3)", "only gain or lose axes of size 1"),
@@ -202,6 +203,9 @@ def test_a_gradient_needs_no_value_for_what_it_does_not_mention():
         *[("log(sum(Y * softmax(Q, 0), 1))", None), ("log(Y @ softmax(x))", None)],
         *[("log(np.array([1, 1]) @ softmax(t))", None), ("log(np.array([2, -1]) @ exp(t))", None)],
         ("exp(z) / (1 + exp(x))", ops.MUL),
+        ("exp(Q) / sum(exp(Q), axis=0)[None, :]", ops.SOFTMAX),
+        ("exp(Q) / sum(exp(Q), axis=1)[None, :]", None),
+        ("log(sum(y[:, None] @ exp(x)[None, :]))", None),
     ],
 )
 def test_which_spellings_have_a_stable_form(source, op):

@@ -18,6 +18,7 @@ import torch
 from generate import random_case
 
 import minigraph as mg
+from minigraph.engine.graph import walk
 
 jax.config.update("jax_enable_x64", True)
 torch.set_default_dtype(torch.float64)
@@ -94,7 +95,13 @@ def trial(seed):
         ours = mg.evaluate(graphs, point)
         compiled = mg.compile(graphs, fixed)({n: point[n] for n in point if n not in fixed})
     except np.linalg.LinAlgError:
-        return ["we refuse: a singular matrix"], repr(case)
+        known = "det(" in case.source.replace("logdet", "")
+        return ["refused: the second derivative of a singular det" if known else "REFUSED"], repr(
+            case
+        )
+    norms = [y for y in walk([case.graph]) if y.op.name == "norm"]
+    if np.isnan(ours[2]).any() and not all(y.all() for y in mg.evaluate(norms, point)):
+        return ["NaN: the second derivative of a norm at 0"], repr(case)
 
     def agree(theirs):
         if case.variables[name][1] in ("symmetric", "spd"):

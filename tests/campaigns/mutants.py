@@ -40,8 +40,9 @@ OPERATORS += [f"ReplaceComparisonOperator_{x}" for x in COMPARISONS]
 OPERATORS += """ReplaceUnaryOperator_Delete_USub ReplaceUnaryOperator_Delete_Not AddNot
 ReplaceTrueWithFalse ReplaceFalseWithTrue ReplaceAndWithOr ReplaceOrWithAnd NumberReplacer
 ReplaceBreakWithContinue ReplaceContinueWithBreak ZeroIterationForLoop""".split()
+SLOW = ("depth_is_no_limit", "a_deep_graph", "random_compositions")  # left out
 COVERAGE = Path(tempfile.gettempdir(), "minigraph-mutants.coverage")
-LONGEST = 8  # seconds for one test, after which the mutant counts as hanging
+LONGEST = 8  # seconds of processor time for one test, after which the mutant counts as hanging
 
 
 def _is_annotation(node):
@@ -73,7 +74,7 @@ def prepare():
         )
         files = [f"tests/{name}.py" for names in TESTS.values() for name in names]
         command = ["-m", "coverage", "run", f"--rcfile={settings.name}", f"--data-file={COVERAGE}"]
-        command += ["-m", "pytest", "-q", "-k", "not deep and not depth", *files]
+        command += ["-m", "pytest", "-q", "-k", f"not ({' or '.join(SLOW)})", *files]
         subprocess.run([sys.executable, *command], cwd=ROOT, check=True)
     return len(mutants())
 
@@ -90,11 +91,11 @@ class Selection:
 
     def pytest_collection_modifyitems(self, items):
         items[:] = [x for x in items if "" in self.names or x.originalname in self.names]
-        items[:] = [x for x in items if "deep" not in x.name and "depth" not in x.name]
+        items[:] = [x for x in items if not re.search("|".join(SLOW), x.name)]
         items.sort(key=lambda x: hasattr(x.obj, "hypothesis"))
 
     def pytest_runtest_setup(self):
-        signal.alarm(LONGEST)
+        signal.setitimer(signal.ITIMER_PROF, LONGEST)
 
 
 def _passes(folder, path, code, reached):
@@ -108,7 +109,7 @@ def _passes(folder, path, code, reached):
     for stream in (1, 2):
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
     resource.setrlimit(resource.RLIMIT_AS, (4 << 30,) * 2)
-    signal.alarm(LONGEST)
+    signal.setitimer(signal.ITIMER_PROF, LONGEST)
     os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     hypothesis.settings.register_profile("default", phases=[hypothesis.Phase.generate])
     gc.disable()

@@ -73,7 +73,7 @@ class Algebra:
 
     def delta(self, size: Size, at: Indices = (0, 1)) -> Monomial:
         """An entry of the identity matrix."""
-        new = Symbol("delta", (size, size), nonnegative=True, binary=True)
+        new = Symbol("delta", (size, size), binary=True)
         return ((self.symbol(("delta", size), new, True), at, 1),)
 
     def ranges(self, factors: Iterable[Factor]) -> dict[int, Size]:

@@ -86,7 +86,7 @@ class Functions(Algebra):
         )
 
     def _has_sign(self, s: int) -> bool:
-        return self.symbols[s].positive or self.symbols[s].nonnegative
+        return self.symbols[s].positive or self.symbols[s].nonnegative or self.symbols[s].binary
 
     def _is_positive(self, poly: Poly) -> bool:
         strict = any(all(self.symbols[s].positive for s, _, _ in x) for x in poly)
@@ -192,7 +192,7 @@ class Functions(Algebra):
 
     def log(self, poly: Poly) -> Poly:
         def log(inner: Poly) -> Poly:
-            self.assume(inner, nonzero=True, nonnegative=True)
+            self.assume(inner, nonzero=True, nonnegative=True)  # so that exp can undo it
             return {(self.function("log", inner, positive=(constant(inner) or 0) > 1),): 1}
 
         if not self.is_nonzero(poly):
@@ -229,7 +229,7 @@ class Functions(Algebra):
         opposite = self._met("step", flipped) and not self._met("step", rest)
         if opposite and self._signless(rest) in self.kinks:
             return minus(ONE, self.step(flipped, 0))
-        factor = self.function("step", rest, nonnegative=True, binary=True)
+        factor = self.function("step", rest, binary=True)
         if opposite:
             self.learn(factor[0], (factor, self.function("step", flipped)), {})
         return {(factor,): 1}
@@ -251,8 +251,6 @@ class Functions(Algebra):
         self.assume(scalar, nonzero=True)
         rest = self.times(rest, {tuple(f for f in common if f[1]): 1})
         eye, count = self.delta(size), len(self.symbols)
-        if rest == {eye: 1}:
-            return self.times(self.power(scalar, -1), rest)
         factor = self.function("inverse", rest, (0, 1), dims=(size, size))
         if factor[0] >= count:
             pair: list[Poly] = [{(factor,): 1}, rest]

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from fractions import Fraction
 from functools import reduce
+from math import inf
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from .signs import NONNEGATIVE, POSITIVE, bare, sign
 
 # Each try has a budget of steps, and a length past which a sum is not multiplied out. Long sums
 # that both sides build alike then still cancel, as the deltas of a deep network do.
-TRIES = ((100_000, 10**9), (100_000, 4), (50_000, 1))
+TRIES = ((100_000, inf), (100_000, 4), (50_000, 1))
 
 
 def prove(true: Expr, claimed: Expr, defined: Sequence[Expr] = ()) -> bool:
@@ -47,7 +48,7 @@ def _ungated(roots: Sequence[Expr]) -> list[Expr]:
 class Entries(Functions):
     """Each node's general entry. An axis of size 1 has no index."""
 
-    def __init__(self, roots: Sequence[Expr], budget: int, longest: int) -> None:
+    def __init__(self, roots: Sequence[Expr], budget: int, longest: float) -> None:
         super().__init__(budget)
         self.longest, self.bound = longest, Bindings()
         for root in roots:
@@ -56,7 +57,6 @@ class Entries(Functions):
         self.signs: dict[Expr, int] = {}
         self.given: set[Expr] = set()  # the nodes that are known to be defined
         self.slopes: set[Expr] = set()  # the true side's, where a new function's slope is
-        self.norms: set[Expr] = set()
 
     def dims(self, node: Expr) -> Dims:
         return tuple(self.bound.get(size, size) for size in node.dims)
@@ -74,8 +74,6 @@ class Entries(Functions):
         for node in nodes:
             if node.op in BENT and kinks:
                 self.kink(reduce(minus, map(self.__getitem__, node.args)))
-            elif node.op is ops.NORM and kinks:
-                self.norms.add(node)
             if may_fail(node) or node.op in (ops.DIV, ops.INV, ops.LOGDET, *BENT):
                 self[node]
 
@@ -107,8 +105,6 @@ class Entries(Functions):
         if op in (ops.LOG, ops.LOG2):
             base = ONE if op is ops.LOG else self.power(self.log({(): 2}), -1)
             return self.times(self.log(self._known(x, given, given)), base)
-        if op is ops.SIGN and bare(x, (*LAYOUT, ops.NAMED)) in self.norms and self.is_nonzero(a):
-            return ONE
         if op in (ops.INV, ops.DET, ops.LOGDET, ops.COFACTOR):
             return self._of_square(node, given)
         if "axis" in node.params:
@@ -184,7 +180,7 @@ class Entries(Functions):
             return self._moved(x, self._reciprocal(x.args[0], given, depth - 1))
         if depth and x.op is ops.MUL:
             return self.times(*(self._reciprocal(y, given, depth - 1) for y in x.args))
-        if depth and x.op is ops.POW and (p := ops.literal(x.args[1])) and p > 0 and p % 1 == 0:
+        if depth and x.op is ops.POW and (p := ops.literal(x.args[1]) or 0) > 0 and p % 1 == 0:
             return self.power(self._reciprocal(x.args[0], given, depth - 1), p)
         return self.power(self._known(x, given), -1)
 

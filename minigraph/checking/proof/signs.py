@@ -13,8 +13,8 @@ KEEPING = {*LAYOUT, ops.NAMED, ops.SUM, ops.MEAN, ops.MAX, ops.MIN, ops.DIAGONAL
 KEEPING |= {ops.MUL, ops.DIV, ops.GATE, ops.MATMUL, ops.MINIMUM}
 
 
-def bare(node: Expr, through: tuple[object, ...] = (ops.NAMED,)) -> Expr:
-    while node.op in through:
+def bare(node: Expr) -> Expr:
+    while node.op is ops.NAMED:
         node = node.args[0]
     return node
 
