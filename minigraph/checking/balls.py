@@ -16,7 +16,7 @@ from ..engine import ops
 from ..engine.graph import Expr, walk
 from ..engine.shapes import Array
 from .points import Point
-from .rounding import BENT, gap, run_node, weights
+from .rounding import BENT, run_node, weights
 
 BITS = 400
 ROUNDED = 1e-13  # how far a constant with a float's worth of digits may be from the one meant
@@ -34,6 +34,15 @@ def _power(x: arb, p: arb) -> arb:
     return reduce(arb.__mul__, [x] * int(float(p))) if whole else x**p
 
 
+def _larger(a: arb, b: arb) -> arb:
+    """The very ball that wins, if one does, so that x >= max(x) knows it again."""
+    return a if a is b or a > b else b if b > a else a.max(b)
+
+
+def _smaller(a: arb, b: arb) -> arb:
+    return a if a is b or a < b else b if b < a else a.min(b)
+
+
 def _matrix(x: Array) -> arb_mat:
     return arb_mat(x.tolist())
 
@@ -48,9 +57,9 @@ KERNELS: dict[object, Any] = {
     ops.SOFTPLUS: lambda x: np.log1p(np.exp(x)),
     ops.POW: _each(_power, 2),
     ops.GATE: _each(lambda a, b: a if a.is_zero() else a * b, 2),
-    ops.RELU: _each(lambda x: x.max(arb(0))),
-    ops.MAXIMUM: _each(arb.max, 2),
-    ops.MINIMUM: _each(arb.min, 2),
+    ops.RELU: _each(lambda x: _larger(x, arb(0))),
+    ops.MAXIMUM: _each(_larger, 2),
+    ops.MINIMUM: _each(_smaller, 2),
     ops.INV: _inverse,
     ops.DET: lambda x: _matrix(x).det(),
     ops.LOGDET: lambda x: abs(_matrix(x).det()).log(),
@@ -87,18 +96,19 @@ class Balls(dict[Expr, Any]):
         if "axis" in node.params and op not in (ops.SPREAD, ops.SQUEEZE):
             return _reduced(node, inputs[0], point)
         try:
-            return _each(arb)(run_node(node, inputs, point))
+            return _each(lambda x: x if type(x) is arb else arb(x))(run_node(node, inputs, point))
         except (TypeError, AttributeError):  # a function that arb does not have
             return np.full(inputs[0].shape, arb.nan())
 
     def _step(self, node: Expr, inputs: list[Array]) -> Any:
-        def side(d: arb, x: arb) -> float:
+        def side(x: arb, y: arb) -> float:
+            d = arb(0) if x is y else x - y
             if d > 0 or d < 0 or d.is_zero():
                 return float(d > 0) - float(d < 0)
             self.tied = True
             return 0.0 if abs(d) < TIE * (abs(x) + 1) else np.nan
 
-        sides = np.asarray(_each(side, 2)(gap(inputs), inputs[0]), dtype=float)
+        sides = np.asarray(_each(side, 2)(inputs[0], [*inputs, arb(0)][1]), dtype=float)
         return _each(arb)(node.op.kernel(sides, *[0.0] * (len(inputs) - 1)))
 
     def finite(self, *nodes: Expr) -> bool:

@@ -114,6 +114,8 @@ class Space:
         centre, spread = regime or choices[rng.integers(len(choices))]
         shape, domain = tuple(map(at.held, x.dims)), x.params["domain"]
         z = rng.standard_normal(shape)
+        if domain in ("onehot", "onehot-rows") and x.ndim == 2 and rng.random() < 0.2:
+            z += 9 * np.eye(*z.shape)  # every class in turn, which chance seldom gives
         if domain == "spd":
             z = z @ z.T / len(z) + np.eye(len(z)) / 2
             return abs(centre) + spread * z if rng.random() < 0.5 else z * (abs(centre) or spread)

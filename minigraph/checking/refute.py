@@ -42,7 +42,8 @@ class Trial:
         exact, ranges = self.program.run(point)
         if not self.inside(exact):
             return "outside"
-        if any("over" in kind for kind in ranges.values()):
+        overflows = any("over" in kind for kind in ranges.values())
+        if overflows and quick:
             return "unclear"
         a, b = exact[self.true], exact[self.claimed]
         if quick and (np.abs(a - b) <= 1e-12 * np.abs(a)).all():
@@ -51,6 +52,8 @@ class Trial:
         if balls and not balls.finite(*self.defined or [self.true]):
             return "unclear"  # it is inside only by rounding, as the logdet of a singular matrix is
         outcome = self._by_balls(balls) if balls else None
+        if not outcome and overflows:
+            return "unclear"
         if not outcome:
             outcome = self._by_floats(point, exact, ranges, RERUNS)
             if outcome == "different":

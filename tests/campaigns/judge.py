@@ -16,9 +16,9 @@ class Beyond(Exception):
     """The judge cannot tell, at this point."""
 
 
-def _bounded(f):
+def _bounded(f, limit=lambda: HUGE):
     def checked(x, *more, **options):
-        if max(abs(v) for v in np.ravel(x)) > HUGE:
+        if max(abs(v) for v in np.ravel(x)) > limit():
             raise Beyond
         return f(x, *more, **options)
 
@@ -31,6 +31,8 @@ def _sign(a, b=0):
 
 
 def _power(x, p):
+    if p < 0 and not x:
+        raise ZeroDivisionError
     if x and abs(p * mp.log(abs(x))) > HUGE:
         raise Beyond
     return (x if x > 0 else x * _sign(x) ** 2) ** p
@@ -49,8 +51,9 @@ def _logarithm(f):
     return each(lambda x: f(x) if x > 0 or _sign(x) else 1 / 0)
 
 
-GROWING = ("exp", "sigmoid", "softplus", "softmax", "logsumexp", "tanh")
+GROWING = ("exp", "sigmoid", "softplus", "softmax", "logsumexp")
 KNOWN = FUNCTIONS | {name: _bounded(FUNCTIONS[name]) for name in GROWING}
+KNOWN["tanh"] = _bounded(FUNCTIONS["tanh"], lambda: mp.dps)  # further out, it rounds to 1
 KNOWN |= {name: _invertible(FUNCTIONS[name]) for name in ("inv", "logdet")}
 KNOWN |= {name: _logarithm(FUNCTIONS[name]) for name in ("log", "log2")}
 KNOWN |= {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
@@ -146,7 +149,7 @@ def agrees(pair, claim, floats, sizes, rng, digits=150):
         step, point = mp.mpf(10) ** -(digits // 3), {}
         for name, domain in (x.detail for x in pair.variables):
             x = precise(floats.get(name, 1))
-            nudge = precise(rng.normal(size=np.shape(x))) * 1e-20
+            nudge = precise(rng.random(size=np.shape(x))) * 1e-20
             point[name] = x if "onehot" in (domain or "") else conformed(x + nudge, domain)
         try:
             x, domain = value(pair.wrt, point, sizes), not pair.wrt.args and pair.wrt.detail[1]

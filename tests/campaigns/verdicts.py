@@ -10,7 +10,7 @@ from pairs import MISSES, make
 from spell import NOTATIONS, derivation
 
 from minigraph.checking.steps import check_sheet
-from minigraph.checking.verdict import judged
+from minigraph.checking.verdict import FAINT, judged
 from minigraph.notation.write import formula
 from minigraph.reading.derivation import read
 from minigraph.reading.syntax import BadInput, Source
@@ -57,6 +57,8 @@ def faults(pair, result, heard, rng):
         claim = partial(judge.value, pair.claim)
         at = partial(judge.agrees, pair, claim, point | example.values, sizes, rng)
         there = at(digits=900) if (there := at()) in (True, None) else there
+    if there is not False and result.reason == FAINT and pair.kind in MISSES:
+        return ["a planted miss, too faint for the judge"]
     return ["FALSE WRONG"] * (there is True or (there is None and all(x is True for x in heard)))
 
 
