@@ -26,6 +26,8 @@ def test_a_slice_of_the_campaign(name, trials, monkeypatch):
         "// dF/da = sigmoid(h + relu(h - 8)**2) * h / 3",
         "B: n x n // F = exp(det(B)) // dF/dB = det(B) * exp(minimum(det(B), 100)) * inv(B).T",
         "x: n // F = mean(x) // dF/dx = np.ones(n) / n * (1 / n < 0.3)",
+        "x, z: n // F = max(1000 * x + z) // dF/dx = 1000 * (1000 * x + 2 * z >= max(1000 * x + 2 * z))",
+        "Y: n x n onehot; x: n // F = min(diag(Y)) * sum(x) // dF/dx = 0 * x",
         # Under the rounding error of floats.
         "a: scalar positive // F = a // dF/da = 1 + 1e8 * a + 1e-9 * a - 1e8 * a",
         "x: n // F = 1e-22 * sum(tanh(x)) // g = 1e-22 * (1 - tanh(x)**2) // dF/dx = g + g**2",
@@ -62,6 +64,11 @@ def test_right(text):
 def test_a_counterexample_is_off_a_kink_beside_far_larger_entries():
     (result,) = check("x, w: n // F = w @ x // dF/dx = w * (w < 100)")
     assert max(result["counterexample"]["values"]["w"]) > 100
+
+
+def test_an_inverse_that_never_exists_is_named():
+    (result,) = check("x, z: n // A = outer(x, z) // F = det(A) // dF/dA = det(A) * inv(A).T")
+    assert result["verdict"] == "undecided" and "singular" in result["reason"]
 
 
 def test_a_repair_is_exact():

@@ -4,6 +4,8 @@ search climbs into a narrow domain, and to the far side of each threshold."""
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +13,7 @@ from ..engine import ops
 from ..engine.graph import Expr
 from .points import USUAL, Point, conform
 from .refute import Outcome, Trial
-from .rounding import BENT, Program, gap, may_fail
+from .rounding import BENT, Program, gap, is_step, may_fail
 
 POINTS = 28  # that must agree before the search ends
 ENOUGH = 3  # for a verdict, when the objective is defined at few of the points drawn
@@ -27,30 +29,40 @@ def hunt(trial: Trial, proved: bool) -> tuple[list[Point], Point | None, str]:
     Of a proved claim the numbers are only a second opinion, so less is asked of them.
     """
     agreed: list[Point] = []
-    inside, work = False, 0
+    inside: Point | None = None
+    work = 0
     wanted = POINTS + 2 * max(len(trial.space.regimes) - POINTS // 2, 0) * (not proved)
     faint: Point | None = None  # it refutes, but floats would show two equal numbers
 
     def tells(point: Point) -> bool:
         nonlocal faint
         faint = faint or point
-        return not np.allclose(*trial.values(point), rtol=1e-12, atol=0)
+        true, claimed = trial.values(point)
+        return not np.allclose(true, claimed, rtol=0, atol=1e-12 * np.abs(true).max())
 
     for point, outcome in _drawn(trial, proved):
         if outcome == "different" and tells(point):
             return agreed, point, ""
-        inside |= outcome != "outside"
+        inside = inside if outcome == "outside" else point
         agreed += [point] * (outcome == "same" or (proved and outcome == "unclear"))
         work += _work(trial, point)
         if len(agreed) >= wanted or (work > WORK and len(agreed) >= ENOUGH) or work > 10 * WORK:
             break
-    for point in _across(trial, agreed) if agreed and not proved else ():
+    for point in (
+        chain(_across(trial, agreed), _beside(trial, agreed)) if agreed and not proved else ()
+    ):
         if trial.compare(point) == "different" and tells(point):
             return agreed, point, ""
     if faint or len(agreed) >= ENOUGH:
         return agreed, faint, ""
-    swamped = "rounding error or overflow swamps the two sides at the points tried"
-    return agreed, None, swamped if inside else NOWHERE
+    return agreed, None, _obstacle(trial, inside) if inside else NOWHERE
+
+
+def _obstacle(trial: Trial, inside: Point) -> str:
+    value, _ = trial.program.run(inside)
+    if any(x.op is ops.INV and np.isnan(value[x]).all() for x in value):
+        return "it inverts a matrix that is singular at the points tried"
+    return "rounding error or overflow swamps the two sides at the points tried"
 
 
 def _work(trial: Trial, point: Point) -> int:
@@ -124,6 +136,24 @@ def _across(trial: Trial, agreed: list[Point]) -> Iterator[Point]:
                     crossed = short(far) < 0
                     steps -= CLIMB // (16 if crossed else 4)
                     yield from _approach(trial, start, far, short) if crossed else ()
+
+
+def _beside(trial: Trial, agreed: list[Point]) -> Iterator[Point]:
+    """Points ever closer to where the truth jumps. A claim may jump a little way off."""
+    steps = [x for x in trial.domain.order if is_step(x)]
+
+    def masks(point: Point) -> list[Any]:
+        value, _ = trial.domain.run(point)
+        return [value[x].tolist() for x in steps]
+
+    for start in agreed[:2] if steps and 100 * _work(trial, agreed[0]) < WORK else ():
+        far, here = trial.space.draw(start, trial.rng, USUAL), masks(start)
+        low, high = 0.0, float(masks(far) != here)
+        while high - low > 1e-6:
+            middle = (low + high) / 2
+            point = _between(trial, start, far, middle)
+            low, high = (middle, high) if masks(point) == here else (low, middle)
+        yield from (_between(trial, start, far, share) for share in (low, high) if high)
 
 
 def _bends(node: Expr, own: bool) -> list[tuple[Sequence[Expr], int]]:

@@ -82,6 +82,8 @@ def value(tree, point, sizes, moved=()):
                 return KNOWN["eye"](shape[0])
             case "fill" | "spread":
                 return np.broadcast_to(args[0][:, None] if t.detail else args[0], shape)
+            case "^" if np.any(args[0] < 0):  # it has a value only while the exponent stays whole
+                raise Undefined
             case "power":
                 return KNOWN["^"](args[0], exact(t.detail))
         return KNOWN[t.op](*args, **{} if t.detail is None else {"axis": t.detail})
@@ -140,7 +142,7 @@ def draw(pair, rng, sizes, centre, spread):
     return point
 
 
-def agrees(pair, claim, floats, sizes, rng, digits=150):
+def agrees(pair, claim, floats, sizes, rng, digits=150, least=0):
     """Judge a claim, given as a function of the point and the sizes, just beside a point.
 
     The answer is None off the objective's domain or on a kink, and POLE if the claim divides by 0.
@@ -149,7 +151,7 @@ def agrees(pair, claim, floats, sizes, rng, digits=150):
         step, point = mp.mpf(10) ** -(digits // 3), {}
         for name, domain in (x.detail for x in pair.variables):
             x = precise(floats.get(name, 1))
-            nudge = precise(rng.random(size=np.shape(x))) * 1e-20
+            nudge = precise(rng.uniform(least, 1, np.shape(x))) * 1e-20
             point[name] = x if "onehot" in (domain or "") else conformed(x + nudge, domain)
         try:
             x, domain = value(pair.wrt, point, sizes), not pair.wrt.args and pair.wrt.detail[1]

@@ -10,7 +10,7 @@ from pairs import MISSES, make
 from spell import NOTATIONS, derivation
 
 from minigraph.checking.steps import check_sheet
-from minigraph.checking.verdict import FAINT, judged
+from minigraph.checking.verdict import judged
 from minigraph.notation.write import formula
 from minigraph.reading.derivation import read
 from minigraph.reading.syntax import BadInput, Source
@@ -56,9 +56,13 @@ def faults(pair, result, heard, rng):
         point = judge.draw(pair, rng, sizes := dict.fromkeys("nkm", 2) | example.sizes, 0, 1)
         claim = partial(judge.value, pair.claim)
         at = partial(judge.agrees, pair, claim, point | example.values, sizes, rng)
-        there = at(digits=900) if (there := at()) in (True, None) else there
-    if there is not False and result.reason == FAINT and pair.kind in MISSES:
-        return ["a planted miss, too faint for the judge"]
+        if (there := at()) in (True, None):  # look closer, and on another side
+            there = closer if (closer := at(digits=900, least=-1)) is not None else there
+        faint = np.allclose(example.claimed, example.true, 0, 1e-200 * np.abs(example.true).max())
+        if there is True and faint and pair.kind in MISSES:
+            return ["a planted miss, too faint for the judge"]
+    if there is None and not (heard := list(heard)):
+        return ["wrong where the judge has no opinion"]
     return ["FALSE WRONG"] * (there is True or (there is None and all(x is True for x in heard)))
 
 
