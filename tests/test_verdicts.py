@@ -28,6 +28,7 @@ def test_a_slice_of_the_campaign(name, trials, monkeypatch):
         "x: n // F = mean(x) // dF/dx = np.ones(n) / n * (1 / n < 0.3)",
         "x, z: n // F = max(1000 * x + z) // dF/dx = 1000 * (1000 * x + 2 * z >= max(1000 * x + 2 * z))",
         "Y: n x n onehot; x: n // F = min(diag(Y)) * sum(x) // dF/dx = 0 * x",
+        "A: m x n // h = logsumexp(A, axis=0) // F = sumsq(h) // dF/dh = sqrt(2 * h)**2",
         # Under the rounding error of floats.
         "a: scalar positive // F = a // dF/da = 1 + 1e8 * a + 1e-9 * a - 1e8 * a",
         "x: n // F = 1e-22 * sum(tanh(x)) // g = 1e-22 * (1 - tanh(x)**2) // dF/dx = g + g**2",

@@ -114,6 +114,10 @@ class Balls(dict[Expr, Any]):
     def finite(self, *nodes: Expr) -> bool:
         return all(x.is_finite() for node in nodes for x in self[node].flat)
 
+    def floats(self, node: Expr) -> Array:
+        """A ball that holds 0 counts as 0."""
+        return np.array(_each(lambda x: float(x) * (x > 0 or x < 0))(self[node]), dtype=float)
+
     def difference(self, a: Expr, b: Expr) -> tuple[bool, float]:
         """Do two nodes differ, and how far apart may they be?"""
         with ctx.workprec(BITS):

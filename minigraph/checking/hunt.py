@@ -122,7 +122,7 @@ def _across(trial: Trial, agreed: list[Point]) -> Iterator[Point]:
     Far behind a threshold, a sigmoid further on may have flattened the difference away.
     """
     shared = set(trial.domain.order)
-    steps = int(WORK / 2 // _work(trial, agreed[0])) if trial.space.variables else 0
+    steps = int(WORK // _work(trial, agreed[0])) if trial.space.variables else 0
     with np.errstate(all="ignore"):  # where the gradient is 0, a mask may hide what is wrong
         starts = sorted(agreed[:12], key=lambda x: not trial.domain.run(x)[0][trial.true].all())
     starts.insert(1, min(agreed, key=trial.space.operations))
@@ -130,7 +130,7 @@ def _across(trial: Trial, agreed: list[Point]) -> Iterator[Point]:
         own = node not in shared  # a bend that only the claim has is the likeliest to be wrong
         for inputs, side in _bends(node, own) if node not in trial.program.forms else ():
             short = partial(_short_of, trial, Program(inputs), side)
-            for start in starts[: 3 if own and node.op in BENT else 1]:
+            for start in starts[: 3 if own and node.op in BENT else 2]:
                 if steps > 0 and short(start) >= 0:
                     far = _climbed(trial, start, short, min(steps, CLIMB // 4))
                     crossed = short(far) < 0

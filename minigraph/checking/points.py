@@ -22,7 +22,7 @@ Regime = tuple[float, float]  # the centre of the entries, and their spread
 USUAL: Regime = (0, 1)
 POSITIVE: Regime = (1, 0.25)
 REGIMES = [POSITIVE, (0, 0.2), (-1, 0.25), (0, 4), (0.5, 0.12), (0, 0.01), (0, 50), (0.05, 0.012)]
-REGIMES += [(0, 1e-4), (20, 5), (0, 1e4), (0, 1e-8), (0, 1e8)]
+REGIMES += [(0, 1e-4), (20, 5), (-5, 1), (0, 1e4), (0, 1e-8), (0, 1e8)]
 
 
 @dataclass(frozen=True)

@@ -67,7 +67,9 @@ class Trial:
     def values(self, point: Point) -> tuple[Array, Array]:
         """The true and the claimed value, as exactly as they can be had."""
         balls, roots = self._balls(point), (self.true, self.claimed)
-        value = balls if balls and balls.finite(*roots) else self.program.run(point)[0]
+        if balls and balls.finite(*roots):
+            return balls.floats(self.true), balls.floats(self.claimed)
+        value = self.program.run(point)[0]
         return np.array(value[self.true], dtype=float), np.array(value[self.claimed], dtype=float)
 
     def _by_balls(self, balls: Balls) -> Outcome | None:
@@ -77,7 +79,7 @@ class Trial:
         differ, most = balls.difference(self.true, self.claimed)
         if differ:
             return "unclear" if balls.tied and balls.flattened else "different"
-        sharp = most <= max(1e-9 * np.abs(balls[self.true].astype(float)).max(), 1e-80)
+        sharp = most <= max(1e-9 * np.abs(balls.floats(self.true)).max(), 1e-80)
         return "same" if sharp else None
 
     def _by_floats(self, point: Point, exact: Values, ranges: dict[Expr, str], n: int) -> Outcome:

@@ -23,7 +23,7 @@ def _refutes(trial: Trial, point: Point, undefined: bool) -> bool:
     value = trial.program.run(point)[0]
     true, claimed = value[trial.true], value[trial.claimed]
     finite = np.isfinite(claimed).all()
-    if np.allclose(true, claimed, rtol=1e-13, atol=0) or not (finite or undefined):
+    if np.allclose(true, claimed, 0, 1e-13 * np.abs(true).max()) or not (finite or undefined):
         return False
     if trial.compare(point) != "different":
         return False

@@ -40,7 +40,7 @@ def _power(x, p):
 
 def _invertible(f):
     def checked(x):
-        if abs(KNOWN["det"](x)) <= mp.mpf(10) ** -100 * np.prod(np.abs(x).max(axis=1)):
+        if abs(KNOWN["det"](x)) <= mp.eps**0.8 * np.prod(np.abs(x).max(axis=1)):
             raise ZeroDivisionError
         return f(x)
 

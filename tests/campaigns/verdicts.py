@@ -25,7 +25,7 @@ def opinions(pair, claim, rng, careful=True):
     for i, regime in enumerate(pair.hints * 2 + REGIMES):
         sizes = dict(zip("nkm", ORDERS[i % 4], strict=True))
         at = partial(judge.agrees, pair, claim, judge.draw(pair, rng, sizes, *regime), sizes, rng)
-        found = at(digits=900) if (found := at()) is False and careful else found
+        found = at(digits=900) if (found := at()) in (False, judge.POLE) and careful else found
         if found is not None:
             yield found
 
@@ -56,13 +56,13 @@ def faults(pair, result, heard, rng):
         point = judge.draw(pair, rng, sizes := dict.fromkeys("nkm", 2) | example.sizes, 0, 1)
         claim = partial(judge.value, pair.claim)
         at = partial(judge.agrees, pair, claim, point | example.values, sizes, rng)
-        if (there := at()) in (True, None):  # look closer, and on another side
-            there = closer if (closer := at(digits=900, least=-1)) is not None else there
+        there = at()
+        for _ in range(3):  # look closer, and on other sides
+            if there in (True, None) and (closer := at(digits=900, least=-1)) is not None:
+                there = closer
         faint = np.allclose(example.claimed, example.true, 0, 1e-200 * np.abs(example.true).max())
-        if there is True and faint and pair.kind in MISSES:
-            return ["a planted miss, too faint for the judge"]
-    if there is None and not (heard := list(heard)):
-        return ["wrong where the judge has no opinion"]
+        if pair.kind in MISSES and (there is None or (there is True and faint)):
+            return ["a planted miss that is beyond the judge"]
     return ["FALSE WRONG"] * (there is True or (there is None and all(x is True for x in heard)))
 
 
