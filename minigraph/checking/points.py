@@ -130,8 +130,10 @@ class Space:
         """The point, with one variable scaled or drawn again, or some of its entries moved."""
         x, way = self.variables[rng.integers(len(self.variables))], rng.random()
         old = point.values[x.name]
-        if way < 0.15:
+        if way < 0.1:
             new = old * 10 ** rng.normal(0, 0.3)
+        elif way < 0.2:  # all of one sign
+            new = np.abs(old) * rng.choice([-1, 1]) * 10 ** rng.normal(0, 2)
         elif way < 0.3:
             new = self.value(x, point, rng, self.narrow[rng.integers(len(self.narrow))])
         else:

@@ -58,8 +58,9 @@ def faults(pair, result, heard, rng):
         at = partial(judge.agrees, pair, claim, point | example.values, sizes, rng)
         there = at()
         for _ in range(3):  # look closer, and on other sides
-            if there in (True, None) and (closer := at(digits=900, least=-1)) is not None:
-                there = closer
+            if there in (True, None):
+                closer = at(digits=900, least=-1)
+                there = there if closer is True and there is None else closer
         faint = np.allclose(example.claimed, example.true, 0, 1e-200 * np.abs(example.true).max())
         if pair.kind in MISSES and (there is None or (there is True and faint)):
             return ["a planted miss that is beyond the judge"]
