@@ -89,6 +89,13 @@ def test_the_rounding_error_of_code_is_no_mistake():
     assert mg.check_function(cancelling, wrt="a", shapes={"a": "scalar"}).verdict != "wrong"
 
 
+def test_code_whose_trace_is_refuted_does_not_pass():
+    def f(x):
+        return np.sum(np.maximum(1000 * x, 1)), 1000.0 * (1000 * x > 1.01)
+
+    assert not mg.check_function(f, wrt="x", shapes={"x": "n"})
+
+
 def test_a_newcomer_is_pointed_the_right_way():
     with pytest.raises(TypeError, match="check_function"):
         mg.check(lambda x: x, "x", 1)

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from .explaining import Explainer
 
 SHAPES = re.compile(r"shape|broadcast|dimension|aligned|nonconformant|for @")
+UNSEEN = "its traced formula is wrong at some points, but no run of the code has shown that"
 UNSTEADY = (
     "two identical calls differ, though the states of random and np.random are restored for each:"
     " seed any other generator inside the function, or pass it as an argument"
@@ -115,7 +116,9 @@ class Examination:
             if algebra:
                 break
             if algebra.verdict == "wrong" and not (evidence.failure or reading.transcript.general):
-                evidence = self._second_look(reading, block) or evidence
+                drawn = not (self.arguments.start or block.shape)
+                unseen = Evidence("undecided", UNSEEN) if drawn else evidence
+                evidence = self._second_look(reading, block) or unseen
         reason = evidence.reason + self._given() * (evidence.verdict == "tested")
         result = Result(evidence.verdict, subject, reason, notes=notes)
         if evidence.failure:
