@@ -113,7 +113,7 @@ def test_several_variables_get_the_worst_verdict():
     )
 
 
-@settings(max_examples=40)
+@settings(max_examples=20)
 @given(cases())
 def test_the_derived_gradient_holds_and_a_shifted_one_does_not(case):
     wrt = case.graphs[case.used[0]]

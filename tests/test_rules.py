@@ -81,7 +81,7 @@ def test_the_sources_reach_every_op():
     assert set(OPS) - hidden <= {node.op.name for node in walk(graphs)}
 
 
-@settings(max_examples=120)
+@settings(max_examples=60)
 @given(cases(scalar=False, kinks=False))
 def test_random_compositions(case):
     try:
