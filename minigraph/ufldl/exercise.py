@@ -64,7 +64,8 @@ class Exercise:
         for i, (label, history) in enumerate(histories.items()):
             axes.plot(history, DASHES[i % 4], color=COLOURS[i % 4], label=label)
         axes.set(xlabel=unit, ylabel="objective", yscale="log")
-        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        low, high = axes.get_ylim()
+        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 1000 * low else (1,)))
         axes.yaxis.set_major_formatter("{x:g}")
         axes.yaxis.set_minor_formatter("")
         axes.spines[["top", "right"]].set_visible(False)
