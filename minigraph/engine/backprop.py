@@ -68,12 +68,13 @@ def vjp(output: Expr, wrt: Any, upstream: Any) -> Expr | list[Expr]:
     try:
         if upstream.ndim != output.ndim:
             raise ShapeError
-        bound = tuple(ops.ADD(output, upstream).bound.items())
+        both = ops.ADD(output, upstream)
     except ShapeError as error:
         raise misfit("vjp({0}, ..., {1})", [output, upstream], error) from None
 
     # A gradient may mention no variable that has its sizes, so its seed carries them.
-    seed = filled(1, ops.ADD(output, upstream).sum(), bound=bound) * upstream
+    bound = tuple(both.bound.items())
+    seed = filled(1, both.sum(), bound=bound) * upstream
     forms = StandIns([output])
     shared = backprop(output, seed, set(targets), forms)
     gradients = []
