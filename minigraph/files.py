@@ -2,7 +2,23 @@
 
 import os
 import shutil
+import zlib
 from pathlib import Path
+
+
+def _seal(content: bytes) -> str:
+    checksum = zlib.crc32(content.replace(b"\r\n", b"\n"))
+    return f"minigraph may replace this file until it is edited ({checksum:08x})"
+
+
+def sealed(text: str, comment: str) -> str:
+    """The text with a last line, in the form of `comment`, that shows whether it gets edited."""
+    return text + comment.format(_seal(text.encode())) + "\n"
+
+
+def is_sealed(content: bytes) -> bool:
+    body, newline, last = content.rstrip().rpartition(b"\n")
+    return _seal(body + newline).encode() in last
 
 
 def save(path: str | os.PathLike[str], content: str | bytes) -> None:

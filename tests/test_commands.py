@@ -157,6 +157,71 @@ def test_a_write_that_stops_halfway_leaves_the_old_file_whole(tmp_path, monkeypa
     assert [(path, path.read_text()) for path in tmp_path.iterdir()] == [(old, "old")]
 
 
+ANSWER = "x: n\nF = x @ x\ndF/dx = 2 * x\n"
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("check --against q.mg --csv hw/ada.mg hw/ben.MG", "kind of file that minigraph reads"),
+        ("check --csv hw/ben.MG hw/ada.mg", "kind of file that minigraph reads"),
+        ("check --csv hw/cy.txt hw/ada.mg", "your own work"),
+        ("check --csv hw/di.pdf hw/ada.mg", "your own work"),
+        ("check --csv hw q.mg", "a folder"),
+        ("check hw --csv hw/new.mg --watch", "kind of file that minigraph reads"),
+        ("check hw --csv hard.csv", "also an input"),
+        ("check hw --against q.mg -o soft.html", "also an input"),
+        ("check hw -o soft.html", "q.mg is a kind"),
+        ("check hw --csv a.html -o hw/../a.html", "two outputs"),
+        ("check-code --function f --against q.mg --csv hw/a.py hw/b.py", "kind of file"),
+        ("derive q.mg --wrt x -o notes.md", "your own work"),
+        ("derive q.mg --wrt x -o notes.TEX", "your own work"),
+        ("derive notes.md --wrt x -o notes.md", "also an input"),
+        ("derive q.mg --wrt x -o new.md", "new-diagram.svg is not written"),
+        ("draw q.mg --values hw/di.pdf -o hw/di.pdf", "also an input"),
+        ("draw q.mg -o soft.html", "also an input"),
+        ("errata --out .", "q.mg is a kind"),
+    ],
+)
+def test_no_command_writes_over_what_could_be_read(command, cause, tmp_path, monkeypatch):
+    def contents():
+        return {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "hw").mkdir()
+    for name in ("ada.mg", "ben.MG", "cy.txt", "di.pdf", "a.py", "b.py"):
+        (tmp_path / "hw" / name).write_text(ANSWER)
+    for name in ("q.mg", "notes.md", "notes.TEX"):
+        (tmp_path / name).write_text(ANSWER)
+    for name in ("soft.html", "index.html", "new-diagram.svg"):
+        (tmp_path / name).symlink_to("q.mg")
+    (tmp_path / "hard.csv").hardlink_to("hw/ada.mg")
+    before = contents()
+    done = run(*command.split())
+    assert (done.exit_code, done.stdout, contents()) == (2, "", before)
+    assert cause in done.stderr
+
+
+@pytest.mark.parametrize("name", ["marks.csv", "marks.txt"])
+def test_a_table_is_written_again_even_inside_the_folder(name, tmp_path):
+    for answer in ("ada.mg", "ben.mg"):
+        (tmp_path / answer).write_text(ANSWER)
+        assert run("check", tmp_path, "--csv", tmp_path / name).exit_code == 0
+        assert answer in (tmp_path / name).read_text("utf-8")
+
+
+@pytest.mark.parametrize("name", ["solution.md", "solution.tex"])
+def test_a_solution_is_replaced_until_it_is_edited(name, tmp_path):
+    path = tmp_path / name
+    for _ in range(2):
+        assert run("derive", "-", "--wrt", "x", "-o", path, text=ANSWER).exit_code == 0
+    written = path.read_bytes()
+    for edited in (b"Due on Monday\n" + written, written + b"Due on Monday\n"):
+        path.write_bytes(edited)
+        assert run("derive", "-", "--wrt", "x", "-o", path, text=ANSWER).exit_code == 2
+        assert path.read_bytes() == edited
+
+
 def test_a_private_file_stays_private_when_it_is_replaced(tmp_path):
     (old := tmp_path / "x.svg").touch(mode=0o600)
     mode = old.stat().st_mode

@@ -10,6 +10,7 @@ import click
 
 from ..files import save
 from ..result import Mistake, Result, Stated, listed, worst
+from .outputs import Output, protect
 from .terminal import BAD_INPUT, HOLDS, PATH, UNDECIDED, WRONG, json_flag, progress, refusing, say
 
 csv_option = click.option("--csv", type=PATH, help="Write the verdicts as a table too.")
@@ -27,8 +28,12 @@ class Report:
     unread: dict[str, str] = field(default_factory=dict)  # each file's first refusal, in short
     refusals: list[str] = field(default_factory=list)
 
-    def __post_init__(self) -> None:
+    def protect(self, inputs: list[Path]) -> None:
+        """Refuse, before any work is done, to write where a file could be lost."""
+        outputs = [Output(self.csv, ".csv")] if self.csv else []
+        outputs += [Output(self.page, ".html")] if self.page else []
         with refusing():
+            protect(inputs, outputs)
             if self.page and self.page.suffix.lower() != ".html":
                 raise ValueError(f"{self.page} must end in .html")
 
@@ -107,6 +112,10 @@ def check(
     FILES are derivation files, folders of them, .md, .tex and .ipynb documents, or - for standard
     input. Exits 0 if all hold, 1 if one is wrong, 2 on bad input, and 3 if one is undecided.
     """
+    from ..formulas.read.syntax import files_in
+
+    inputs = [path for given in files for path in files_in(given)]
+    Report(as_json, csv, out).protect([*inputs, against] if against else inputs)
     if watch:
         from .watching import at_each_save
 
@@ -152,6 +161,7 @@ def check_code(
         names = [name.strip() for each in wrt for name in each.split(",")]
         question = Question(against, names)
         files = list(dict.fromkeys(x for path in paths for x in submissions_in(path, function)))
+    report.protect([*files, against])
     with progress("Marking", len(files)) as advance:
         every = list(marked(Job(against.resolve(), names, function, timeout), files, advance))
     asked = [Stated("", "", question.objective, question.variables[x]) for x in question.wrt]

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from .outputs import Output, protect
 from .terminal import PATH, json_flag, refusing, say
 
 NOTATIONS = click.Choice(["text", "numpy", "matlab", "latex"], case_sensitive=False)
@@ -29,12 +30,14 @@ def derive(
     with refusing():
         if (steps or out) and as_json:
             raise ValueError("--json gives one formula, so it cannot go with --steps or --out")
+        if out:
+            from ..drawing.solution_files import solution_paths, write_solution
+
+            protect([file], [Output.named(path) for path in solution_paths(out)])
         sheet = read(load(file))
         answer = Answer(sheet, notation)
         x = variable(sheet, answer.objective, wrt)
         if out:
-            from ..drawing.solution_files import write_solution
-
             write_solution(sheet, x, out)
         elif steps:
             from ..derivations.stepwise import stepwise
@@ -80,6 +83,7 @@ def draw(
     with refusing():
         if values and example:
             raise ValueError("give --values or --example, not both")
+        protect([file, values] if values else [file], [Output.named(out)])
         sheet = read(load(file))
         objective = objective_of(sheet)
         results = check_sheet(sheet) if sheet.claims and claims and not forward_only else []
@@ -100,9 +104,10 @@ def draw(
 @click.option("--out", type=PATH, default="errata", help="The folder for the report.")
 def errata(out: Path) -> None:
     """Check every gradient that the UFLDL tutorial prints, and write a report with diagrams."""
-    from ..ufldl.report import write_report
+    from ..ufldl.report import report_paths, write_report
 
     with refusing():
+        protect([], [Output.named(path) for path in report_paths(out)])
         for found in write_report(out):
             say(f"{found.number:<3}  {found.standing:<10}  {found.claim}\n{'':17}{found.gist}")
     say(f"\nOpen {out / 'index.html'} for the diagrams and the evidence.")

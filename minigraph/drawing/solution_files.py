@@ -10,7 +10,7 @@ from markupsafe import Markup
 
 from ..derivations.sheet import Sheet
 from ..engine.graph import Expr
-from ..files import save
+from ..files import save, sealed
 from . import formats
 from .canvas import Glyphs
 from .draw import Picture, draw
@@ -20,6 +20,7 @@ from .solution import Block, Maths, solution
 from .typeset import typeset
 
 SIZE = 11.5  # points, of mathematics in a PDF
+DIAGRAMS = {".md": ".svg", ".tex": ".pdf"}  # the formats that keep theirs in another file
 MARKDOWN = {
     "title": "# {}",
     "section": "## {}",
@@ -61,19 +62,21 @@ def _as_text(blocks: Sequence[Block], forms: dict[str, str], picture: Path) -> s
     )
 
 
-def _beside(path: Path, ending: str) -> Path:
+def _beside(path: Path) -> Path:
     """The diagram's own file, with a name that LaTeX and Markdown take as it is."""
-    return path.with_name(re.sub(r"[^A-Za-z0-9-]", "-", path.stem) + "-diagram" + ending)
+    stem = re.sub(r"[^A-Za-z0-9-]", "-", path.stem)
+    return path.with_name(f"{stem}-diagram{DIAGRAMS[path.suffix.lower()]}")
 
 
 def _markdown(blocks: Sequence[Block], diagram: Picture, path: Path) -> str:
-    save(picture := _beside(path, ".svg"), diagram.svg())
-    return _as_text(blocks, MARKDOWN, picture) + "\n"
+    save(picture := _beside(path), diagram.svg())
+    return sealed(_as_text(blocks, MARKDOWN, picture) + "\n\n", "<!-- {} -->")
 
 
 def _latex(blocks: Sequence[Block], diagram: Picture, path: Path) -> str:
-    save(picture := _beside(path, ".pdf"), diagram.pdf())
-    return f"{PREAMBLE}\n\n{_as_text(blocks, LATEX, picture)}\n\n\\end{{document}}\n"
+    save(picture := _beside(path), diagram.pdf())
+    text = f"{PREAMBLE}\n\n{_as_text(blocks, LATEX, picture)}\n\n\\end{{document}}\n"
+    return sealed(text, "% {}")
 
 
 def _copyable(latex: str) -> Formula:
@@ -127,8 +130,13 @@ WRITERS: dict[str, Callable[[Sequence[Block], Picture, Path], str | bytes]] = {
 }
 
 
-def write_solution(sheet: Sheet, wrt: Expr, path: Path) -> None:
+def solution_paths(path: Path) -> list[Path]:
+    """The files that `write_solution` writes."""
     if (ending := path.suffix.lower()) not in WRITERS:
         raise ValueError(f"{path} must end in one of {', '.join(WRITERS)}")
+    return [path, _beside(path)] if ending in DIAGRAMS else [path]
+
+
+def write_solution(sheet: Sheet, wrt: Expr, path: Path) -> None:
     blocks, objective, x = solution(sheet, wrt)
-    save(path, WRITERS[ending](blocks, draw(objective, wrt=x), path))
+    save(path, WRITERS[path.suffix.lower()](blocks, draw(objective, wrt=x), path))

@@ -50,6 +50,12 @@ def _section(example: Example, folder: Path, glyphs: Glyphs) -> dict[str, Any]:
     }
 
 
+def report_paths(folder: Path) -> list[Path]:
+    """The files that `write_report` replaces."""
+    names = [slug + end for slug in CONCERNS for end in (".svg", ".html", "-layers.svg")]
+    return [folder / name for name in ("index.html", *names)]
+
+
 def write_report(folder: Path) -> list[Erratum]:
     worked, printed = examples(), pages()
     found = errata(worked, printed)
