@@ -7,7 +7,7 @@ from markupsafe import Markup
 
 from ..engine import ops
 from ..engine.backprop import isolated
-from ..engine.graph import Expr, inside, names, walk
+from ..engine.graph import Expr, inside, names, no_slope, walk
 from ..engine.shapes import Array
 from . import claims
 from .canvas import Glyphs, render
@@ -47,7 +47,7 @@ def rules(step: Expr, x: Expr) -> list[str]:
     """In words, what happens to delta on its way back through a step to one of its inputs."""
     reached, said = {x}, []
     for node in inside(step):
-        if node.name or not node.op.rule or not reached.intersection(node.args):
+        if node.name or node.op.rule is no_slope or not reached.intersection(node.args):
             continue
         reached.add(node)
         if node.op is ops.SUB:

@@ -6,7 +6,7 @@ from typing import Any, overload
 from . import ops, ties
 from .branches import Taken
 from .functions import broadcast, filled, graph, var
-from .graph import Expr, brief, inside, misfit, names, substitute, walk
+from .graph import Expr, brief, inside, misfit, names, no_slope, substitute, walk
 from .shapes import SYMMETRIC, ShapeError
 from .stable import StandIns
 
@@ -16,7 +16,7 @@ Target = Expr | str
 def backprop(output: Expr, seed: Expr, targets: set[Expr], forms: StandIns) -> dict[Expr, Expr]:
     """The delta of each node between the targets and the output, whose own delta is the seed."""
     for node in walk([output], forms.inputs):
-        if node.op.formula and not node.op.rule:
+        if node.op.formula and node.op.rule is None:
             forms[node] = node.op.formula(*node.args, **node.params)
     # Taking transposes last makes a shared weight's terms come in the order of its uses.
     order = walk([output], lambda n: sorted(forms.inputs(n), key=lambda x: x.op is ops.TRANSPOSE))
@@ -36,7 +36,7 @@ def backprop(output: Expr, seed: Expr, targets: set[Expr], forms: StandIns) -> d
             shares: Sequence[Expr | None] = [delta]
         elif node in sides:
             shares = ties.one_sided(node, delta, sides[node])
-        elif node.op.rule:
+        elif node.op.has_slope or _moves_with(node, targets, forms):
             shares = taken.shares(node, delta, step.get(node, node))
         else:
             continue
@@ -45,6 +45,12 @@ def backprop(output: Expr, seed: Expr, targets: set[Expr], forms: StandIns) -> d
                 share = taken.leaving(node, index, share)
                 deltas[x] = share + deltas[x] if x in deltas else share  # paths add
     return {node: taken.cleared(node, delta) for node, delta in deltas.items()}
+
+
+def _moves_with(node: Expr, targets: set[Expr], forms: StandIns) -> bool:
+    """Does a path lead from the node to a target, through no op whose slope is 0?"""
+    reached = walk([node], lambda x: () if x.op.rule is no_slope else forms.inputs(x))
+    return not targets.isdisjoint(reached[:-1])
 
 
 def isolated(step: Expr) -> tuple[Expr, dict[Expr, Expr]]:

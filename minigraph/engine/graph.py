@@ -11,16 +11,22 @@ from operator import attrgetter
 from typing import Any, NoReturn, TypeVar
 from weakref import WeakValueDictionary
 
-from .shapes import Bindings, ShapeError, describe
+from .shapes import Bindings, Refused, ShapeError, describe
 from .sizes import Dims, Size, names_in, parsed, put_in
 
 T = TypeVar("T")
 Params = Mapping[str, Any]
+Shares = Sequence["Expr | None"]  # a delta for each input, or None for one that gets nothing
 SIZES = {"size", "start", "shape", "reach"}  # the parameters that hold a size, or a tuple of them
 OPS: dict[str, Op] = {}
 FUNCTIONS: dict[str, Callable[..., Any]] = {}  # by NumPy's name for each, where it has one
 _NODES: WeakValueDictionary[tuple[Any, ...], Expr] = WeakValueDictionary()
 _UNBOUND = Bindings()
+
+
+def no_slope(delta: Expr, answer: Expr, *inputs: Expr, **_: object) -> list[Expr | None]:
+    """The rule of an op that is constant between its jumps: nothing goes back."""
+    return [None] * len(inputs)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,12 +38,15 @@ class Op:
 
     The signature gives each axis a letter, as in "ij,jk->ik". A capital is an axis along which the
     op mixes entries in a way of its own: a maximum along the rows is "iJ->i".
+
+    A rule of None means that none has been written. Backprop then goes through the formula, and
+    raises if there is no formula either. An op whose slope is 0 has the rule `no_slope`.
     """
 
     name: str
     signature: Callable[..., str]  # (*input ranks) -> the letters
     kernel: Callable[..., Any]  # (*input arrays) -> the answer
-    rule: Callable[..., Sequence[Expr | None]] | None  # (delta, answer, *inputs) -> their deltas
+    rule: Callable[..., Shares] | None  # (delta, answer, *inputs) -> their deltas
     notation: str | Callable[[Expr], str]
     mask: Callable[[Iterable[bool]], bool] = lambda _: False  # is the answer boolean in NumPy?
     formula: Callable[..., Expr] | None = None  # (*inputs) -> the same in simpler ops
@@ -45,6 +54,17 @@ class Op:
 
     def __post_init__(self) -> None:
         OPS[self.name] = self
+
+    @property
+    def has_slope(self) -> bool:
+        """Does it have a rule of its own that sends something back?"""
+        return self.rule not in (None, no_slope)
+
+    def backward(self, delta: Expr, answer: Expr, *inputs: Expr, **params: object) -> Shares:
+        """Each input's share of delta, by the rule."""
+        if self.rule is None:
+            raise Refused(f"this gradient needs the slope of {self.name}, which has no rule yet")
+        return self.rule(delta, answer, *inputs, **params)
 
     def __call__(self, *args: Expr, **params: Any) -> Expr:
         key = (self.name, *map(id, args), *sorted(params.items()))

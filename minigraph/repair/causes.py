@@ -63,8 +63,7 @@ def _lookalikes(value: Stack, wrt: Expr, library: Library) -> Iterator[tuple[Exp
             advice = f"This is the gradient in {task.wording.said(x, task.scope)}, not in {name}."
             yield gradient, Finding("wrong-variable", "the gradient for another variable", advice)
     for node, share, advice in list(_wrong_rules(library.deltas))[:MOST_TRIED]:
-        assert node.op.rule
-        (right,) = node.op.rule(library.deltas[node], node, *node.args, **node.params)
+        (right,) = node.op.backward(library.deltas[node], node, *node.args, **node.params)
         yield task.claim.true + vjp(node.args[0], wrt, share - right), Finding(*LOCAL, advice)
 
 
@@ -78,7 +77,7 @@ def _wrong_rules(deltas: dict[Expr, Expr]) -> Iterator[tuple[Expr, Expr, str]]:
                 " every input, so an upstream gradient g goes back as p ⊙ (g − g·p)."
             )
             yield node, delta * node * (1 - node), advice
-        elif name in ops.ELEMENTWISE and node.op.notation == name + "({0})" and node.op.rule:
+        elif name in ops.ELEMENTWISE and node.op.notation == name + "({0})" and node.op.has_slope:
             yield node, delta * node, f"This has {name} itself, where its derivative belongs."
 
 

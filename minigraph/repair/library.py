@@ -146,9 +146,9 @@ def _divisors(node: Expr) -> list[Expr]:
 
 def _slopes(node: Expr) -> Iterator[Expr]:
     """The local derivatives of an elementwise function."""
-    if node.op.name in ops.ELEMENTWISE and node.op.rule and node.op not in (ops.ADD, ops.SUB):
+    if node.op.name in ops.ELEMENTWISE and node.op.has_slope and node.op not in (ops.ADD, ops.SUB):
         unit = ones(*node.dims)
-        for share in node.op.rule(unit, node, *node.args):
+        for share in node.op.backward(unit, node, *node.args):
             if share is not None:
                 factors = [x for x in share.args if x is not unit]
                 yield factors[0] if share.op in (ops.MUL, ops.GATE) and len(factors) == 1 else share

@@ -6,7 +6,7 @@ import scipy.special
 from generate import close
 
 import minigraph as mg
-from minigraph.arrays.special import UNSPECIFIED
+from minigraph.arrays.special import UNSPECIFIED, unspecified
 from minigraph.engine import functions, ops
 from minigraph.engine.graph import FUNCTIONS, OPS, walk
 from minigraph.engine.stable import StandIns
@@ -149,6 +149,29 @@ def test_a_new_function_is_one_row(new_ops):
     assert mg.check(F, x, 2 * atan(x) / (1 + x**2)).verdict == "proved"
     assert mg.check(F, x, 2 * atan(x)).verdict == "wrong"
     close(mg.compile(F)({"x": [1.0]}), np.pi**2 / 16)
+
+
+def test_a_missing_rule_raises_when_a_gradient_needs_it_and_only_then(new_ops):
+    slope = ops.function("lorentzian", lambda x: 1 / (1 + x**2), None)
+    atan = ops.function("angle", np.arctan, lambda x, y: slope(x))
+    x, w, at = GRAPHS["x"], mg.var("w", "n"), {"x": [2.0], "w": [3.0]}
+    first = mg.grad(mg.sum(w * atan(x)), x)
+    close(mg.evaluate([first, mg.grad(mg.sum(first), w)], at), [[3 / 5], [1 / 5]])
+    for steady, expected in ((slope(mg.sign(x)), 1 / 2), (mg.sign(slope(x)), 1)):
+        close(mg.evaluate(mg.grad(mg.sum(x * steady), x), at), [expected])
+    for needy in (first, mg.where(x > 0, slope(mg.sqrt(x)), 0)):
+        with pytest.raises(ValueError, match="lorentzian, which has no rule yet"):
+            mg.grad(mg.sum(needy), x)
+
+
+def test_every_op_has_a_rule_or_a_formula():
+    assert [op.name for op in OPS.values() if op.rule is None and op.formula is None] == []
+
+
+def test_an_open_function_has_its_second_derivative():
+    x, at = GRAPHS["x"], np.array([0.3, -2.0])
+    first = mg.grad(mg.sum(unspecified("f", 1)(x)), x)  # f(z) = sin(z + 1) + sin(2z)/2 + z/3
+    close(mg.evaluate(mg.grad(mg.sum(first), x), {"x": at}), -np.sin(at + 1) - 2 * np.sin(2 * at))
 
 
 def test_a_new_reduction_is_one_record_and_no_back_end_takes_it_for_another(new_ops):

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..graph import Expr, Op
+from ..graph import Expr, Op, no_slope
 from ..shapes import Array
 from .contractions import SPREAD, letters
 
@@ -23,7 +23,9 @@ def _leaf(name: str, kernel: Any, notation: str) -> Op:
     def signature(shape: Any = (), **_: Any) -> str:
         return "->" + letters(len(shape))
 
-    return Op(name, signature, kernel, None, notation, needs=lambda x: x.params.get("reach", ()))
+    return Op(
+        name, signature, kernel, no_slope, notation, needs=lambda x: x.params.get("reach", ())
+    )
 
 
 VAR = _leaf("var", NotImplemented, "{name}")  # the interpreter supplies its value
@@ -75,7 +77,7 @@ SIN = function("sin", np.sin, lambda x, y: COS(x))
 COS: Op = function("cos", np.cos, lambda x, y: -SIN(x))
 SQRT = function("sqrt", np.sqrt, lambda x, y: 1 / (2 * y))
 ABS = function("abs", np.abs, lambda x, y: SIGN(x), mask=all)
-SIGN: Op = function("sign", np.sign, None)
+SIGN: Op = entrywise("sign", np.sign, no_slope, "sign({0})")
 TANH = function("tanh", np.tanh, lambda x, y: 1 - y**2, formula=lambda x: 2 * SIGMOID(2 * x) - 1)
 SIGMOID: Op = function(
     "sigmoid", _sigmoid, lambda x, y: y * (1 - y), formula=lambda x: 1 / (1 + EXP(-1 * x))
@@ -102,7 +104,7 @@ def _comparison(name: str, test: Any, symbol: str) -> Op:
     def kernel(a: Array, b: Array) -> Any:  # a NaN stays one: it must not turn into a quiet 0
         return np.where(np.isnan(a) | np.isnan(b), np.nan, test(a, b))
 
-    return entrywise(name, kernel, None, f"{{0}} {symbol} {{1}}", mask=lambda _: True)
+    return entrywise(name, kernel, no_slope, f"{{0}} {symbol} {{1}}", mask=lambda _: True)
 
 
 NEG = entrywise("negative", np.negative, lambda d, y, x: [-d], "-{0}")

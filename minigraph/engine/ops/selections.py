@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..graph import Expr, Op
+from ..graph import Expr, Op, no_slope
 from ..shapes import Array
 from ..sizes import Dims, Size, minus, plus, times
 from .contractions import EINSUM, letters
@@ -207,7 +207,7 @@ ONEHOT = Op(
     "onehot",
     lambda rank, shape: f"{letters(rank)}->{letters(rank)}Z",
     lambda index, shape: (_whole(index)[..., None] % shape[0] == np.arange(shape[0])) * 1.0,
-    lambda d, y, index, shape: [None],
+    no_slope,
     lambda node: f"eye({size_text(node.dims[-1])})[{{0}}]",
 )
 TAKE: Op = Op(
