@@ -1,6 +1,7 @@
 """Formulas as minigraph reads them, beside what NumPy and Octave make of the same text."""
 
 import json
+import math
 import re
 import subprocess
 import tempfile
@@ -179,7 +180,7 @@ def by_minigraph(notation, text, values):
 
 def by_numpy(formulas, values):
     for text in formulas:
-        names = {"np": np, "scipy": scipy} | OWN | SIZES
+        names = {"np": np, "scipy": scipy, "linalg": np.linalg, "math": math} | OWN | SIZES
         names |= {name: x.copy() if x.ndim else x[()] for name, x in values.items()}
         try:
             with warnings.catch_warnings(action="ignore"):

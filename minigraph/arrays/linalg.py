@@ -6,7 +6,7 @@ from typing import Any
 
 from ..engine import ops
 from ..engine.functions import broadcast, eye, graph, matmul, public
-from ..engine.graph import Expr, Op, misfit
+from ..engine.graph import FUNCTIONS, Expr, Op, misfit
 from ..engine.shapes import Refused, ShapeError
 from .einsum import contract
 from .shaping import moveaxis, reshape
@@ -86,6 +86,11 @@ def diagonal(x: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Expr:
 def trace(x: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Expr:
     """As in NumPy, it is over the first two axes unless others are given."""
     return _diagonal("trace", x, offset, (axis1, axis2)).sum(-1)
+
+
+# Those of np.linalg are over the last two axes.
+FUNCTIONS["linalg.diagonal"] = lambda x, *, offset=0: diagonal(x, offset, -2, -1)
+FUNCTIONS["linalg.trace"] = lambda x, *, offset=0: trace(x, offset, -2, -1)
 
 
 @public

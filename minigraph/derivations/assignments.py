@@ -9,8 +9,9 @@ from ..engine.functions import graph, var
 from ..engine.graph import Expr, walk
 from ..formulas.read.brackets import listed_at
 from ..formulas.read.indexed import Each, unbound_letters
+from ..formulas.read.modules import USUAL, imported
 from ..formulas.read.parse import parse
-from ..formulas.read.scope import Binding, Scope, new_memory
+from ..formulas.read.scope import Binding, Scope, is_array, new_memory
 from ..formulas.read.spelling import identifier
 from ..formulas.read.syntax import BadInput, Misfit, Node, Span, Undeclared
 from ..formulas.read.vocabulary import built_in
@@ -279,13 +280,28 @@ def _update(sheet: Sheet, target: Node, statement: Statement) -> None:
     _change(sheet, owner, tree, statement.parts[1])
 
 
+def take_import(sheet: Sheet, span: Span) -> None:
+    paths, scope = imported(sheet.text, span), sheet.scope
+    helpers = " ".join(sheet[x.text] for x in sheet.defined if x.parameters)
+    for name, path in paths.items():
+        if old := scope.find(name):
+            raise BadInput(f"this imports {name}, which is already a {old.kind}", span)
+        is_new = path != scope.imports.get(name, USUAL.get(name, "numpy." + name))
+        if is_new and re.search(rf"(?<![\w.]){name}\b", helpers):
+            raise BadInput(f"a function above uses {name}: put this import before it", span)
+        if path.endswith("numpy"):
+            prefixed = re.findall(rf"\b{name}\.(\w+)", sheet.text)
+            scope = replace(scope, prefixed=scope.prefixed.union(prefixed))
+    sheet.scope = replace(scope, imports=scope.imports | paths)
+
+
 def add_at(sheet: Sheet, statement: Statement) -> None:
     """np.add.at(x, key, new) is x[key] += new, but for an index that repeats."""
-    call = sheet.parse(statement.span)  # of a method, so its first argument is np.add
-    if call.kind != "call" or len(call.args) != 4 or call.args[1].kind != "name":
+    call = sheet.parse(statement.span)
+    if call.value != ".at" or len(call.args) != 3 or call.args[0].kind != "name":
         raise BadInput("write np.add.at(name, indices, values)", statement.span)
-    _, owner, key, new = call.args
-    keys = key.args if key.kind == "tuple" and not key.value else (key,)
+    owner, key, new = call.args
+    keys = key.args if key.kind == "tuple" and not key.value and key.args[1:] else (key,)
     _change(sheet, owner, Node("assigned", "add.at", (owner, *keys, new), statement.span), new.span)
 
 
@@ -293,14 +309,15 @@ def _change(sheet: Sheet, owner: Node, tree: Node, text: Span) -> None:
     """An update in place, which all that share the array's memory see."""
     updated = sheet.formula(owner.value, tree, text)
     before = sheet.scope.find(owner.value)
-    if not before or not getattr(before.value, "dims", ()):  # a number is replaced, not changed
-        sheet.define(updated)
+    if not before or not (is_array(before) or before.memory.is_array):
+        sheet.define(updated)  # a number is replaced, not changed
         return
     updated = sheet.define(replace(updated, memory=before.memory))
     for other in sheet.scope.bindings.values():
         if other.memory.data & before.memory.data and other is not updated:
             stale = f"this changes {other.name} too, as a view of it: add .copy()"
-            value = updated.value if other.memory == before.memory else BadInput(stale, owner.span)
+            is_same = other.memory.view is before.memory.view
+            value = updated.value if is_same else BadInput(stale, owner.span)
             sheet.bind(replace(updated, name=other.name, value=value, memory=other.memory))
 
 

@@ -16,7 +16,7 @@ from ..formulas.read.spelling import name_of
 from ..formulas.read.syntax import BadInput, Misfit, Source, Span, Undeclared
 from ..formulas.read.vocabulary import ARROW, NOT_READ, UPDATE
 from ..formulas.write.write import write
-from .assignments import add_at, assign, function, is_undefined
+from .assignments import add_at, assign, function, is_undefined, take_import
 from .claims import answer, chain
 from .declarations import DECLARATION, declare, given
 from .macros import expanded
@@ -55,6 +55,8 @@ def located(source: Source) -> Iterator[None]:
 
 def _run(sheet: Sheet, statement: Statement) -> None:
     text, start = sheet[statement.span], statement.span[0]
+    if sheet.notation == "numpy" and re.match(r"(?:import|from)\s", text):
+        return take_import(sheet, statement.span)
     _refuse_update(sheet, statement)
     find_partials(sheet, statement)
     if match := re.match(r"given\s", text):

@@ -16,7 +16,7 @@ MOST_LINKS = 200
 _ALIKE = dict(zip("−–‐‑’‘′“”∗⋅∥ϵϕµ◦○•⁄", "----'''\"\"*·‖εφμ∘∘∙/", strict=True))
 _HEADER = re.compile(r"(?im)^[^\S\n]*notation[^\S\n]*:[^\S\n]*([^\s#%;]*)[^\S\n]*;?")
 _BLANKED = {
-    "numpy": r'(?s:""".*?""")|#.*|\\\n|(?m:^[ ]*(?:import|from)[ ].*)',
+    "numpy": r'(?s:""".*?""")|#.*|\\\n',
     "matlab": r"(?ms:^[ ]*%\{[ ]*$.*?^[ ]*%\}[ ]*$)|[#%].*|\.\.\..*\n?",
 }
 _OPERATOR = r"[-+=⊙∘·×/]|\\(?:odot|circ|bullet|cdot|times|equiv)\b"

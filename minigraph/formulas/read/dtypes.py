@@ -35,7 +35,7 @@ def _named(kind: str) -> int:
 
 def dtype(node: Node, scope: Scope) -> int:
     node = node.bare()
-    name = str(node.value).lstrip(".")
+    name = str(node.value).rpartition(".")[2]
     if node.kind == "number":
         return INT if isinstance(node.value, int) else FLOAT
     if node.kind == "name":

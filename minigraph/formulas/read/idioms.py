@@ -14,6 +14,10 @@ RECIPROCAL = "NumPy's reciprocal of an integer is an integer: write 1 / x"
 UNCALLABLE = ("gate", "named", "index")
 
 
+class Listed(tuple[Any, ...]):
+    """A list. As an index it picks entries of one axis, where a tuple has a part for each axis."""
+
+
 def is_index(x: Any) -> bool:
     """Is it labels or a range, which may stand as an index?"""
     if not isinstance(x, Expr):
@@ -64,7 +68,7 @@ def _zeros(shape: Any, dtype: Any = None) -> Expr:
 def _list(x: Any) -> Any:
     if isinstance(x, Expr):
         raise Refused("+ joins lists and * repeats them, so a list is read only as an index")
-    return x
+    return Listed(x)
 
 
 CALLS: dict[str, Callable[..., Any]] = {
@@ -73,6 +77,7 @@ CALLS: dict[str, Callable[..., Any]] = {
     "copy": f.graph,
     "flatten": FUNCTIONS["ravel"],
     "reciprocal": _reciprocal,
+    "math.prod": lambda x: FUNCTIONS["prod"](x, 0),
     "true_divide": FUNCTIONS["divide"],
     "pow": FUNCTIONS["power"],
     "ones": _ones,

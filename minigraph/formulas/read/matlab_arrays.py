@@ -86,7 +86,7 @@ def _key(key: Any, size: Size) -> Any:
     if key is None:
         return slice(None)
     if isinstance(key, Expr) and (labels := as_labels(key)):
-        return reshape(labels[0], -1)
+        return reshape(down_the_columns(labels[0]), -1)
     if isinstance(key, Expr) and key.mask:
         raise Refused("a mask as an index gives an array of unknown size: multiply by it")
     if isinstance(key, Expr) and key.dims:
@@ -105,8 +105,12 @@ def part(x: Expr, keys: Sequence[Any]) -> Expr:
         return c.settled(index(x, (slice(None), _key(keys[1], x.dims[1]))))
     (key,), flat = keys, reshape(down_the_columns(x), -1)
     picked = c.settled(index(flat, _key(key, flat.dims[0])))
-    has_way = bool(x.dims) and not c.is_matrix(x)  # a part of a vector lies as the vector does
-    is_row = as_plane(x.dims)[0] == 1 if has_way else isinstance(key, tuple)
+    if isinstance(key, Expr) and c.is_matrix(key):
+        return reshaped(picked, *key.dims)
+    if x.dims and not c.is_matrix(x):  # a part of a vector lies as the vector does
+        is_row = as_plane(x.dims)[0] == 1
+    else:  # and any other part as its index does
+        is_row = isinstance(key, tuple) or (key is not None and as_plane(key.dims)[0] == 1)
     return c.transposed(picked) if is_row else picked
 
 
@@ -117,11 +121,11 @@ def with_part(x: Expr, keys: Sequence[Any], new: Expr) -> Expr:
         return c.settled(put(x, broadcast_to(first, x.dims), new))
     old = part(x, keys)
     if new.dims and new.dims != old.dims:
-        if c.is_matrix(old) or c.is_matrix(new):
+        if rest and (c.is_matrix(old) or c.is_matrix(new)):
             raise c.misfit("a part is given an array of its own shape")
-        new = reshape(new, old.dims)  # MATLAB turns a vector as it must
+        new = reshaped(new, *as_plane(old.dims))  # MATLAB then asks only for as many entries
     if rest:
         whole = c.lifted(x)
         return c.settled(put(whole, (*map(_key, keys, whole.dims),), c.lifted(new)))
-    flat = reshape(down_the_columns(x), -1)
-    return reshaped(put(flat, _key(first, flat.dims[0]), reshape(new, -1)), *as_plane(x.dims))
+    flat, values = (reshape(down_the_columns(array), -1) for array in (x, new))
+    return reshaped(put(flat, _key(first, flat.dims[0]), values), *as_plane(x.dims))

@@ -1,5 +1,6 @@
 """What NumPy notation means: the engine's own meaning, and the idioms of programs."""
 
+import re
 from collections.abc import Sequence
 from functools import cached_property
 from math import e, inf, pi
@@ -13,6 +14,7 @@ from ...engine.interpreter import evaluate
 from ...engine.shapes import ColumnMeetsVector, Refused
 from . import idioms
 from .dtypes import TYPES, dtype
+from .idioms import Listed
 from .meaning import COMMON, Meaning, whole_number
 from .scope import BOOL, FLOAT, Binding, Memory, Scope, new_memory
 from .syntax import BadInput, Node
@@ -24,16 +26,20 @@ CONSTANTS |= {name: name for name in TYPES}
 REDUCING = "sum mean max min amax amin logsumexp sumsq softmax log_softmax var std prod".split()
 SIZED = ("ones", "zeros", "eye", "identity", "range", "arange")
 REARRANGING = "transpose swapaxes moveaxis flip reshape squeeze expand_dims broadcast_to".split()
-REARRANGING += ["diagonal", "sliding_window_view"]
+REARRANGING += ["diagonal", "linalg.diagonal", "sliding_window_view"]
 COPYING = "tile repeat pad concatenate stack cumsum diff trace norm matrix_power".split()
 COUNTED = (*REDUCING, *REARRANGING, *COPYING)  # after their first argument come whole numbers
 BUILT_IN = {"sum": "adds up", "max": "compares", "min": "compares"}  # Python has these names too
-SAME_TYPE = ("float64", "double", "int64", "bool")  # as the arrays of a file have
+CASTS = ("array", "asarray", "astype", "float64", "double", "float32", "int64", "int32", "bool")
+NARROW = re.compile(r"(?:float|int)(?:8|16|32)|uint|longdouble")  # types that `dtype` does not tell
+COPY = ("array", "astype")  # unless they are told not to. The other casts copy only if they must
+IDLE_AT = {"matrix_power": 1, "diff": 0}  # the n at which each has nothing to do
+MAKING = ("array", "asarray", "zeros", "ones", "zeros_like", "ones_like")  # never a plain number
 VIEWS = ("T", "mT", "matrix_transpose", "ravel", *REARRANGING)
 
 
 def _plain(value: Any) -> Any:
-    return tuple(map(_plain, value)) if isinstance(value, tuple) else whole_number(value)
+    return type(value)(map(_plain, value)) if isinstance(value, tuple) else whole_number(value)
 
 
 def _is_constant(value: Any) -> bool:
@@ -64,36 +70,54 @@ class NumPyMeaning(Meaning):
             return known.memory
         if known and known.tree and known.scope:  # a helper may hand its argument back
             inner = known.scope
-            for name, given in zip(known.parameters, node.args, strict=False):
-                inner = inner.having(Binding(name, "variable", memory=self.memory(given, scope)))
+            for own, argument in zip(known.parameters, node.args, strict=False):
+                inner = inner.having(Binding(own, "variable", memory=self.memory(argument, scope)))
             return self.memory(known.tree, inner)
         if node.kind == "tuple":
             parts = (*(self.memory(x, scope) for x in node.args),)
             return Memory(frozenset().union(*(part.data for part in parts)), object(), parts)
-        if node.kind == "call" and node.value.lstrip(".") == "einsum" and len(node.args) == 2:
-            return self.memory(node.args[1], scope)._replace(view=object())
-        if not self._is_view(node, scope):
-            return new_memory()._replace(dtype=dtype(node, scope))
-        whole = self.memory(node.args[0], scope)
-        if whole.parts and node.kind == "index":
-            at = whole_number(self.seen.get(node.args[1]))
-            return whole.parts[at] if isinstance(at, int) else whole  # else it is cache[:]
-        return Memory(whole.data, object(), dtype=whole.dtype)
-
-    def _is_view(self, node: Node, scope: Scope) -> bool:
-        if node.kind == "index":  # arrays of indices pick out a copy, and so does one entry
-            keys = (self.seen.get(x) for x in node.args[1:])
-            picks = any(isinstance(x, tuple) or getattr(x, "dims", ()) for x in keys)
-            is_entry = isinstance(self.seen.get(node.args[0]), Expr) and not self.seen[node].dims
-            return not picks and not is_entry
         name = node.value.lstrip(".") if node.kind in ("call", "attribute") else None
-        if name in ("array", "asarray", *SAME_TYPE):  # they copy if asked, or to change the type
-            asked = [x.args[0].value for x in node.args if (x.kind, x.value) == ("keyword", "copy")]
-            copies = asked[0] in ("True", 1) if asked else name == "array"
-            return not copies and dtype(node, scope) == dtype(node.args[0], scope)
-        if name == "matrix_power":
-            return bool(whole_number(self.seen.get(node.args[-1])) == 1)
-        return name in VIEWS or (name == "diag" and getattr(self.seen.get(node), "ndim", 1) == 1)
+        given = [x for x in node.args if x.kind != "keyword"]
+        if name == "einsum" and len(given) == 2:
+            return self.memory(given[1], scope)._replace(view=object())
+        if given and self._hands_back(name, node, scope):
+            same = self.memory(given[0], scope)
+            same = same._replace(is_array=same.is_array or name in MAKING)
+            is_in_doubt = name in CASTS and NARROW.search(self.source.text)  # so it may be a copy
+            return same._replace(view=object()) if is_in_doubt else same
+        if not given or not self._is_view(name, node):
+            return new_memory()._replace(dtype=dtype(node, scope), is_array=name in MAKING)
+        whole = self.memory(given[0], scope)
+        if whole.parts and node.kind == "index":  # cache[0], or cache[1:]
+            part = whole.parts[self._key_as_read(node)]
+            return part if isinstance(part, Memory) else whole._replace(view=object(), parts=part)
+        has_axes = bool(getattr(self.seen.get(given[0]), "dims", ()))
+        return Memory(whole.data, object(), dtype=whole.dtype, is_array=whole.is_array or has_axes)
+
+    def _hands_back(self, name: str | None, call: Node, scope: Scope) -> bool:
+        """Does the call return the very array that it is given?"""
+        keywords = {x.value: x.args[0] for x in call.args if x.kind == "keyword"}
+        if name in CASTS and not isinstance(self.seen.get(call.args[0]), tuple):
+            asked = _plain(self.seen.get(keywords["copy"])) if "copy" in keywords else name in COPY
+            return not asked and dtype(call, scope) == dtype(call.args[0], scope)
+        if name in IDLE_AT and (count := keywords.get("n") or next(iter(call.args[1:]), None)):
+            return bool(whole_number(self.seen.get(count)) == IDLE_AT[name])
+        return False
+
+    def _is_view(self, name: str | None, node: Node) -> bool:
+        if node.kind == "index" and isinstance(self.seen.get(node.args[0]), Expr):
+            key = self._key_as_read(
+                node
+            )  # arrays of indices pick out a copy, and so does one entry
+            parts = key if isinstance(key, tuple) else (key,)
+            picks = any(isinstance(x, list | tuple) or getattr(x, "dims", ()) for x in parts)
+            return not picks and (bool(self.seen[node].dims) or any(x is ... for x in parts))
+        is_diagonal = name == "diag" and getattr(self.seen.get(node), "ndim", 1) == 1
+        return node.kind == "index" or name in VIEWS or is_diagonal
+
+    def _key_as_read(self, node: Node) -> Any:
+        """From the values that its parts had, which may be in a helper's own names."""
+        return NumPyMeaning(self.source, self.scope, self.seen).key(node.args[1:])
 
     def binary(self, node: Node) -> Any:
         a, b = map(self.array, node.args)
@@ -107,22 +131,23 @@ class NumPyMeaning(Meaning):
             return function(*(x[None, :] if x.ndim == 1 else x for x in (a, b)))
 
     def attribute(self, node: Node) -> Any:
-        (owner,) = node.args
         constants = {**self.constants, "e": e, "inf": inf}
-        if owner.value in ("np", "numpy", "math") and node.value in constants:
+        if not node.args and node.value in constants:  # of a module
             value = constants[node.value]
             return graph(value) if node.value in ("pi", "e") else value
-        if node.value not in ("T", "mT", "shape", "size"):
+        if not node.args or node.value not in ("T", "mT", "shape", "size"):
             raise BadInput(
                 f".{node.value} is not read: there are .T, .mT, .shape and .size", node.span
             )
+        (owner,) = node.args
         if owner.bare().kind == "number":
             raise BadInput(f"a plain number has no .{node.value}", node.span)
         name = {"T": "transpose", "mT": "matrix_transpose"}.get(node.value, node.value)
         return idioms.CALLS[name](self.value(owner))
 
     def tuple(self, node: Node) -> Any:
-        return (*map(self.value, node.args),)
+        values = map(self.value, node.args)
+        return Listed(values) if node.value == "list" else (*values,)
 
     def key(self, parts: Sequence[Node]) -> Any:
         key = [self._key_part(x) for x in parts]
@@ -132,14 +157,16 @@ class NumPyMeaning(Meaning):
         if node.kind == "slice":
             ends = dict(zip(node.value, map(self.value, node.args), strict=True))
             return slice(*(whole_number(ends.get(i)) for i in range(3)))
-        if node.kind == "call" and node.value == "list" and len(node.args) == 1:
-            return self.value(node.args[0])
-        value = _plain(self.value(node))
-        return list(value) if node.bare().kind == "tuple" and node.bare().value else value
+        is_list = node.kind == "call" and node.value == "list" and len(node.args) == 1
+        if node.kind == "tuple" and not node.value:
+            return (*map(self._key_part, node.args),)
+        value = _plain(self.value(node.args[0] if is_list else node))
+        is_list = isinstance(value, tuple if is_list else Listed)
+        return list(value) if is_list else value
 
     def index(self, node: Node) -> Any:
         x, key = self.value(node.args[0]), self.key(node.args[1:])
-        return x[key]
+        return Listed(x[key]) if isinstance(x, Listed) and isinstance(key, slice) else x[key]
 
     def assigned(self, node: Node) -> Any:
         """x[key] = new, with the operator of a `+=` as the node's value."""

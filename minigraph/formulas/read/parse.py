@@ -15,6 +15,7 @@ from platformdirs import user_cache_path
 
 from .dots import written_out
 from .matlab_arrays import with_commas, with_indices
+from .modules import without_modules
 from .scan import LOOSE, Scanner
 from .scope import Scope
 from .spelling import BRACED
@@ -24,7 +25,6 @@ _DERIVATIVE = re.compile(r"(?P<partial>∂|\\partial)|∇|\\nabla")
 _WITH_A_SLASH = (
     r"()(?<![\w\\.])(d)(\w+|(?= *\\))((?: *\\\w+ *(?:\{\\?\w+\}|\w)?)?\s*/\s*)(d)(?=[\w\\])"
 )
-MODULES = "np numpy linalg scipy special math mg jnp lib stride_tricks".split()
 _HINTS = {
     "numpy": {
         "^": "a power is **",
@@ -67,14 +67,13 @@ def _build(rule: str, children: list[Any]) -> Node:
         return Node(rule, tokens[0].value, args, span)
     if rule in ("string", "attribute"):
         return Node(rule, tokens[-1].value.strip("'\""), args, span)
-    if rule == "call":  # np.sum(x) is sum(x), and so is x.sum()
+    if rule == "call":  # x.sum() is sum(x)
         callee, *rest = args
         if callee.kind not in ("name", "attribute"):
             raise BadInput(
                 "this is not a function: is a * missing before the bracket?", callee.span
             )
-        receiver = () if all(map(_is_module, callee.args)) else callee.args
-        return Node(rule, ("." if callee.args else "") + callee.value, (*receiver, *rest), span)
+        return Node(rule, ("." if callee.args else "") + callee.value, (*callee.args, *rest), span)
     if rule == "applied":
         name, power, *indices = tokens[-1].value if tokens[0].type == "LBAR" else tokens[0].value
         node = Node(
@@ -89,6 +88,8 @@ def _build(rule: str, children: list[Any]) -> Node:
         return Node("name", "Ellipsis", (), span)
     if rule == "tuple" and tokens[0].value == "[":
         return Node(rule, "list", args, span)
+    if rule == "index" and len(args) == 2 and len(tokens) == 3 and args[1].kind != "slice":
+        args = args[0], Node("tuple", None, args[1:], args[1].span)  # the comma of x[a,]
     if rule == "slice":  # its value says which of start, stop and step each argument is
         places = [sum(x.start_pos < arg.span[0] for x in tokens) for arg in args]
         return Node(rule, tuple(places), args, span)
@@ -152,14 +153,6 @@ _OF_LATEX: dict[str, Callable[[tuple[Node, ...], list[Any], Span], Node]] = {
     "cases": partial(_table, "cases"),
     "factorial": lambda args, tokens, span: Node("call", "factorial", args, span),
 }
-
-
-def _is_module(node: Node) -> bool:
-    return (
-        node.kind in ("name", "attribute")
-        and node.value in MODULES
-        and all(map(_is_module, node.args))
-    )
 
 
 def _last(product: Node) -> Node:
@@ -293,4 +286,5 @@ def parse(text: str, span: Span, scope: Scope, head: bool = False) -> Node:
         raise BadInput(f"{text[at:end]} cannot stand here: {hint}", (at, end)) from None
     assert isinstance(tree, Node)
     tree = with_indices(tree, scope) if notation == "matlab" else tree
+    tree = without_modules(tree, scope) if notation == "numpy" else tree
     return _signed(tree, written, text) if _DERIVATIVE.search(text, *span) else tree

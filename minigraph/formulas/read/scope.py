@@ -23,6 +23,7 @@ class Memory(NamedTuple):
     view: object  # the same for two names of the very same array
     parts: "tuple[Memory, ...]" = ()  # of a tuple, such as a layer's cache
     dtype: int = FLOAT
+    is_array: bool = False  # even if it has no axes, as x[0, ...] has none
 
 
 def new_memory() -> Memory:
@@ -107,6 +108,7 @@ class Scope:
         frozenset()
     )  # the derivatives that hold other named steps fixed
     prefixed: frozenset[str] = frozenset()  # the functions that the file writes after np.
+    imports: dict[str, str] = field(default_factory=dict)  # each imported name's full path
     may_be_code: bool = False  # nothing says that it is LaTeX, so * and ' are left to code
     layout: str = ""  # "numerator" or "denominator", if the file has said
     indices: dict[str, Expr] = field(default_factory=dict)  # each letter's counter, or its number
