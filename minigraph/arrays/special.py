@@ -12,6 +12,7 @@ from ..engine import ops
 from ..engine.functions import broadcast, elementwise, graph
 from ..engine.graph import FUNCTIONS, Expr, Op
 from ..engine.shapes import Refused
+from ..engine.ties import RISING
 
 
 def _kernel(name: str) -> Callable[..., Any]:
@@ -45,6 +46,7 @@ POLYGAMMA: Op = ops.entrywise(
 
 for _op in (ERF, GAMMALN, DIGAMMA, POLYGAMMA):
     elementwise(_op)
+RISING[ERF] = 0, 0.0
 FUNCTIONS["psi"] = FUNCTIONS["digamma"]
 
 

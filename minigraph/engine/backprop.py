@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from typing import Any, overload
 
-from . import ops, ties
+from . import ops
 from .branches import Taken
 from .functions import broadcast, filled, graph, var
 from .graph import Expr, brief, inside, misfit, names, no_slope, substitute, walk
+from .jumps import Jumps
 from .shapes import SYMMETRIC, ShapeError
 from .stable import StandIns
+from .ties import Ties, one_sided
 
 Target = Expr | str
 
@@ -27,15 +29,17 @@ def backprop(output: Expr, seed: Expr, targets: set[Expr], forms: StandIns) -> d
 
     deltas = {output: seed}
     step = {node.args[0]: node for node in order if node.op is ops.NAMED and not node.args[0].name}
-    sides, taken = ties.followers(order), Taken(order, forms)
+    ties, taken = Ties(order), Taken(order, forms)
+    jumps = Jumps(order, ties)
     for node in reversed(order):  # every use of a node comes before the node itself
         if node not in deltas:
             continue
-        delta, inputs = deltas[node], forms.inputs(node)
+        delta = deltas[node] = jumps.from_one_side(node, deltas[node])
+        inputs = forms.inputs(node)
         if node in forms:
             shares: Sequence[Expr | None] = [delta]
-        elif node in sides:
-            shares = ties.one_sided(node, delta, sides[node])
+        elif node in ties.followers:
+            shares = one_sided(node, delta, ties.followers[node])
         elif node.op.has_slope or _moves_with(node, targets, forms):
             shares = taken.shares(node, delta, step.get(node, node))
         else:

@@ -101,6 +101,66 @@ def test_kinks_that_cancel_leave_the_right_slope_and_a_lone_kink_has_0(entries, 
     assert slope(mg.sum(entries), np.zeros(1), **others) == pytest.approx([expected])
 
 
+SIGNS = [
+    mg.sign,
+    lambda u: -mg.sign(-2 * u),
+    lambda u: mg.sign(u.named("u")).named("s"),
+    lambda u: mg.sign(mg.tanh(u)),
+    lambda u: mg.sign(u * w),
+    lambda u: mg.where(u > 0, 1, -1),
+    lambda u: 1 * (u > 0) - (u < 0),
+]
+
+
+@pytest.mark.parametrize("sign", SIGNS)
+@pytest.mark.parametrize("size", SIZES)
+def test_the_signed_log_has_slope_1_at_0_however_it_is_spelled(sign, size):
+    F, at = mg.sum(sign(x) * mg.log(1 + size(x))), np.array([-1.0, 0, 3])
+    np.testing.assert_allclose(slope(F, at, w=np.full(3, 3.0)), 1 / (1 + np.abs(at)))
+
+
+@pytest.mark.parametrize(
+    ("entries", "expected"),
+    [
+        (mg.sign(x) * abs(x), 1),
+        (mg.sign(x) @ abs(x), 1),
+        (mg.sign(x) ** 2 * x, 1),
+        (mg.sign(x) * (mg.sqrt(1 + abs(x)) - 1), 0.5),
+        (mg.sign(x) * mg.log1p(x * mg.sign(x)), 1),
+        (mg.sign(x) * mg.log1p(abs(x / w)), 1 / 3),
+        (mg.sign(x - z) * abs(z - x), 1),
+        (mg.sign(x) * abs(mg.sin(x)), 1),
+        (((mg.sign(x) * abs(x)).named("y") - w) ** 2, -6),
+        (mg.relu(x) - x * mg.sign(x) / 2, 0.5),
+        (mg.sign(x) * mg.maximum(abs(x) - z, 0), 1),
+        (mg.sign(x) * mg.maximum(abs(x) - w, 0), 0),
+        (mg.sign(x) * mg.minimum(abs(x), z), 0),
+        (mg.where(x > 0, mg.log1p(x), mg.where(x < 0, -mg.log1p(-x), 0)), 1),
+        (mg.where((x > 0) | (x < 0), mg.sin(x) / x, 1), 0),
+        (mg.grad(mg.sum(abs(x) ** 2), x), 2),
+        (mg.sign(x), 0),
+        (x * mg.sign(x), 0),
+        (abs(x) + w * mg.sign(x), 0),
+    ],
+)
+def test_a_jump_that_cancels_leaves_the_right_slope_and_a_lone_one_has_0(entries, expected):
+    others = {"z": np.zeros(1), "w": np.array([3.0])}
+    assert slope(mg.sum(entries), np.zeros(1), **others) == pytest.approx([expected])
+
+
+def test_a_sign_of_0_stays_0_in_the_slopes_of_other_entries_and_variables():
+    at = {"x": [0.0, 1], "w": [2.0, 2]}
+    F = mg.sum(w * mg.sign(x)) * mg.sum(abs(x))
+    by_x, by_w = mg.evaluate(mg.grad(F, [x, w]), at)
+    assert (by_x[1], by_w.tolist()) == (2, [0, 1])
+    flat = mg.sum(x * mg.sign(mg.relu(x)) * mg.sign(mg.relu(x)))
+    assert slope(flat, np.array([-1.0, 1])).tolist() == [0, 1]
+
+
+def test_the_slope_of_the_signed_log_is_written_without_signs():
+    assert str(mg.grad(mg.sum(mg.sign(x) * mg.log1p(abs(x))), x)) == "1 / (1 + abs(x))"
+
+
 def test_the_log_of_a_picked_probability_does_not_underflow():
     scores, labels = np.array([[0.0, 0, -2000], [-1000, 0, 0]]), np.array([2, 0])
     y, Y = mg.var("y", "m", labels="n"), mg.var("Y", "n", "m", domain="onehot")

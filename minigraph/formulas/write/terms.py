@@ -67,6 +67,17 @@ def lone(form: Form) -> Atom | None:
     return found[0] if len(found) == 1 and form == of(found[0]) else None
 
 
+def is_one_sided_sign(atom: Atom) -> bool:
+    """Is it 2 (a >= b) - 1, or the like, whose square is 1?"""
+    if atom.kind != "group":
+        return False
+    (form,) = atom.parts
+    if abs(constant := form.get((), Fraction(0))) != 1:
+        return False
+    test = lone(add(scale(form, -constant / 2), number(Fraction(1, 2))))
+    return test is not None and test.kind == "call" and test.info in ("greater", "greater_equal")
+
+
 def key(form: Form) -> frozenset[tuple[Product, Fraction]]:
     return frozenset(form.items())
 
@@ -190,7 +201,9 @@ class TermAlgebra:
         c = ONE
         for _, factor in terms:
             c *= factor
-        return self._with_names(merge(*(product for product, _ in terms)), c) if c else {}
+        merged = merge(*(product for product, _ in terms))
+        kept = tuple((atom, p) for atom, p in merged if p != 2 or not is_one_sided_sign(atom))
+        return self._with_names(kept, c) if c else {}
 
     def _with_names(self, product: Product, c: Fraction) -> Form:
         """While a name makes the term shorter, or leaves it as long with lower powers."""
