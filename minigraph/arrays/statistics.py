@@ -36,7 +36,7 @@ def norm(x: Any, ord: Any = None, axis: Axis = None, keepdims: bool = False) -> 
         return _euclidean(x, axis, keepdims=keepdims)
     if rank == 1 and ord == 1:
         return ops.ABS(x).sum(axis, keepdims=keepdims)
-    if rank == 1 and ord == np.inf:
+    if rank == 1 and ord in (np.inf, graph(np.inf)):
         return ops.ABS(x).max(axis, keepdims=keepdims)
     known = "'fro' of a matrix, and 1, 2 and inf of a vector"
     raise misfit("norm({0})", [x], f"the norms are {known}, not {ord!r}", Refused)

@@ -1,7 +1,7 @@
 """The verdict on an equation between two graphs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from ..engine.shapes import SYMMETRIC, Bindings, ShapeError, describe
 from ..engine.sizes import Size, minus, plus, put_in, terms, times
 from ..result import Mistake, Result, listed
 from .guards import LARGEST, Guards, named
+from .masks import Masks
 from .numeric.evaluation import Point
 from .numeric.points import HELD, MOST_ENTRIES, NO_SIZES, USUAL, Space, resized
 from .numeric.refute import Trial
@@ -27,6 +28,7 @@ from .proof.prove import BRIEF, TRIES, Prover
 UNDEFINED = "it is undefined where the true value exists"
 FAINT = "it is off by too little for float64 to show"
 CLASH = "algebra proves it and numbers refute it, which is a bug in minigraph: please report it"
+ORDINARY = 10  # values up to this give no score that comes near a mask
 
 
 def misfit(true: Expr, claimed: Expr, defined: Sequence[Expr], subject: str) -> str | None:
@@ -102,6 +104,35 @@ def judge(
     If `wrt` is symmetric, only the claim's symmetric part counts. Without `explain`, no
     counterexample is worked out.
     """
+    roots = [true, claimed, *defined]
+    if not (masks := Masks(roots)).found:
+        return _as_written(true, claimed, defined, subject, wrt, explain, shared)
+    if masks.finite and (
+        literal := _as_written(true, claimed, defined, subject, wrt, False, shared)
+    ):
+        return literal
+    left, right, *domain = masks.made_infinite(roots)
+    variable = None if wrt is None else masks.made_infinite([wrt])[0]
+    result = _as_written(left, right, domain, subject, variable, explain, None)
+    if not masks.finite:
+        return result
+    if result.verdict == "undecided":  # a row may be all masked, which only a finite mask allows
+        literal = _as_written(true, claimed, defined, subject, wrt, True, shared)
+        example = literal.counterexample
+        if example and all(np.abs(x).max() <= ORDINARY for x in example.values.values()):
+            return literal
+    return replace(result, notes=[*result.notes, masks.note()])
+
+
+def _as_written(
+    true: Expr,
+    claimed: Expr,
+    defined: Sequence[Expr],
+    subject: str,
+    wrt: Expr | None,
+    explain: bool,
+    shared: Shared | None,
+) -> Result:
     if ops.literal(claimed) == 0 and not claimed.dims:  # people write 0 for a zero of any shape
         claimed = broadcast(claimed, true.dims)
     if reason := misfit(true, claimed, defined, subject):

@@ -79,6 +79,7 @@ def same(a: Expr, b: Expr) -> Expr:
 def only_where(condition: Expr, x: Expr, otherwise: int = 0) -> Expr:
     """x where the condition holds. Elsewhere x need not be defined, as 1/(x_i - x_j) is not."""
     may_fail = any(ops.may_fail(node) or node.op is ops.DIV for node in instance(x))
+    may_fail |= any(node.op is ops.ARRAY for node in instance(x))  # such as ∞
     if not may_fail and not otherwise:
         return graph(condition * x)
     mask = broadcast(condition if condition.mask else condition > 0, x.dims)

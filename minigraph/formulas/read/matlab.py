@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from math import pi
+from math import inf, pi
 from typing import Any
 
 from ...arrays.linalg import inv
@@ -42,7 +42,7 @@ class Flat:
 
 
 class MatlabMeaning(c.ColumnMeaning):
-    constants: Mapping[str, Any] = {"pi": pi, "Inf": "inf", "inf": "inf"}
+    constants: Mapping[str, Any] = {"pi": pi, "Inf": inf, "inf": inf}
 
     def operand(self, node: Node) -> Any:
         value = self.value(node)
@@ -254,7 +254,7 @@ def _var(x: Any, weight: Any = EMPTY, dim: Any = None) -> Expr:
 
 
 def _norm(x: Any, kind: Any = 2) -> Expr:
-    kind = whole_number(kind)
+    kind = "inf" if kind is f.graph(inf) else whole_number(kind)
     if isinstance(x, Expr) and c.is_matrix(x) and kind != "fro":
         raise Refused("this norm of a matrix is not read: is norm(A, 'fro') meant?")
     if kind not in (1, 2, "fro", "inf"):

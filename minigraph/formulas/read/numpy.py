@@ -21,7 +21,7 @@ from .syntax import BadInput, Node
 
 OPERATORS = {"*": "multiply", "/": "divide", "@": "matmul", "**": "power", **COMMON}
 CONSTANTS: dict[str, Any] = {"None": None, "True": True, "False": False, "newaxis": None, "pi": pi}
-CONSTANTS["Ellipsis"] = ...
+CONSTANTS |= {"Ellipsis": ..., "inf": inf}
 CONSTANTS |= {name: name for name in TYPES}
 REDUCING = "sum mean max min amax amin logsumexp sumsq softmax log_softmax var std prod".split()
 SIZED = ("ones", "zeros", "eye", "identity", "range", "arange")
@@ -131,10 +131,10 @@ class NumPyMeaning(Meaning):
             return function(*(x[None, :] if x.ndim == 1 else x for x in (a, b)))
 
     def attribute(self, node: Node) -> Any:
-        constants = {**self.constants, "e": e, "inf": inf}
+        constants = {**self.constants, "e": e}
         if not node.args and node.value in constants:  # of a module
             value = constants[node.value]
-            return graph(value) if node.value in ("pi", "e") else value
+            return graph(value) if isinstance(value, float) else value
         if not node.args or node.value not in ("T", "mT", "shape", "size"):
             raise BadInput(
                 f".{node.value} is not read: there are .T, .mT, .shape and .size", node.span
@@ -184,6 +184,8 @@ class NumPyMeaning(Meaning):
 
     def builtin(self, node: Node) -> Any:
         name = node.value.lstrip(".")
+        if name in TYPES[:4] and [x.kind for x in node.args] == ["string"]:
+            return graph(float(node.args[0].value))  # float("-inf")
         if name in TYPES[1:] and len(node.args) == 1 and not self.scope.find(node.value):
             return idioms.CALLS["astype"](self.array(node.args[0]), name)
         if name not in idioms.CALLS or self.scope.find(node.value):

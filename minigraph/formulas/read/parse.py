@@ -43,7 +43,9 @@ _HINTS = {
 }
 
 
-def _number(token: Token, span: Span) -> Fraction | int:
+def _number(token: Token, span: Span) -> Fraction | float:
+    if token.value == "inf":
+        return math.inf
     mantissa, _, exponent = token.value.lower().partition("e")
     if len(mantissa) > 60 or len(exponent) > 5 or abs(int(exponent or 0)) > 240:
         raise BadInput("a number has at most 60 digits, and an exponent of at most 240", span)

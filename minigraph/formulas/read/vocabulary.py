@@ -76,6 +76,7 @@ TOKENS = [
         (r"(?:\||\\[lr]?vert)", "BAR", "bars"),
         (r"(?:⟨|⟩|\\[lr]angle)", "BAR", "inner"),
         ("½", "NUMBER", "1/2"),
+        (r"(?:∞|\\infty)", "NUMBER", "inf"),
     ]
 ]
 

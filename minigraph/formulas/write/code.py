@@ -164,7 +164,11 @@ class NumPy(Code):
         return self.literal(array) if array.ndim == 0 else self.call("array", self.literal(array))
 
     def literal(self, array: Any) -> str:
-        return f"[{', '.join(map(self.literal, array))}]" if array.ndim else digits(array)
+        if array.ndim:
+            return f"[{', '.join(map(self.literal, array))}]"
+        return (
+            digits(array).replace("inf", self.function("inf")) if np.isinf(array) else digits(array)
+        )
 
     def atom(self, atom: Atom, parts: list[Piece]) -> Piece:
         kind, dims = atom.kind, atom.dims

@@ -2,9 +2,12 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from ...engine import ops
 from ...engine.branches import is_branch
-from ...engine.graph import Expr
+from ...engine.graph import Expr, walk
+from ...engine.interpreter import evaluate
 from ..signs import NONNEGATIVE, POSITIVE, bare, sign
 
 Signs = dict[Expr, int]
@@ -18,7 +21,26 @@ def norm_behind(opener: Expr) -> Expr | None:
     return None
 
 
+def _is_huge(x: Expr) -> bool:
+    """Is it a number such as -1e9? Multiplied out, m * (s + 1e9) - 1e9 would lose s's digits."""
+    x = x.args[0] if x.op is ops.SPREAD else x
+    is_number = not x.dims and all(y.args or y.op is ops.NUMBER for y in walk([x]))
+    return is_number and bool(abs(evaluate(x)) >= 1e4)
+
+
+def huge_beside_complement(node: Expr) -> tuple[Expr, Expr] | None:
+    """The two factors, if the node is (1 - m) * -1e9 or (m - 1) * 1e9, and m is 0 or 1."""
+    for opener, factor in (node.args, node.args[::-1]) if node.op is ops.MUL else ():
+        inner = opener.args[0] if opener.op is ops.SPREAD else opener
+        if inner.op is ops.SUB and 1 in [*map(ops.literal, inner.args)] and _is_huge(factor):
+            if any(x.mask or x.domain == "binary" for x in walk([inner])):
+                return opener, factor
+    return None
+
+
 def _may_be_undefined(node: Expr, signs: Signs, flat: set[Expr], to_run: bool) -> bool:
+    if node.op is ops.ARRAY:
+        return not np.isfinite(node.op.kernel(**node.params)).all()
     if node.op is ops.DIV:
         divisor = node.args[1]
         return signs[divisor] != POSITIVE and (to_run or divisor in flat)
@@ -52,6 +74,8 @@ def needed_gates(nodes: Sequence[Expr], to_run: bool) -> set[Expr]:
             # The gates in the slopes of powers and norms are shut only where some value is 0.
             if is_branch(node) or to_run or node.args[1] in flat:
                 needed.add(node)
+        elif is_branch(node) and _is_huge(node.args[1]):
+            needed.add(node)
         elif undefined & {*node.args} or _may_be_undefined(node, signs, flat, to_run):
             undefined.add(node)
     return needed

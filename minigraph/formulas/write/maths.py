@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 from fractions import Fraction
-from math import pi
+from math import inf, pi
 from typing import ClassVar
 
 from ...arrays.special import UNSPECIFIED
@@ -21,6 +21,7 @@ def _is_square(dims: Plane) -> bool:
 
 
 class Latex(Style):
+    infinity = r"\infty"
     signs: ClassVar[dict[str, str]] = {
         "odot": r" \odot ",
         "oslash": r" \oslash ",
@@ -184,6 +185,8 @@ class Latex(Style):
             return self._spelled(atom.info, parts, dims)
         if kind == "array":
             rows = entries(atom).reshape(dims)
+            if rows.size == 1 and rows.item() == inf:
+                return Piece(self.infinity)
             return Piece(self.matrix([list(map(digits, row)) for row in rows]), Level.ATOM, dims)
         if kind in ("eye", "zeros", "ones"):
             return self._filled(kind, dims)
@@ -320,6 +323,7 @@ class Latex(Style):
 
 
 class Text(Latex):
+    infinity = "∞"
     minus = "−"
     signs: ClassVar[dict[str, str]] = {
         "odot": " ⊙ ",

@@ -6,17 +6,18 @@ symmetry and one-hot labels are used. The result equals the graph wherever both 
 
 from collections.abc import Sequence
 from fractions import Fraction
+from math import inf
 from typing import Any
 
 from ...arrays.statistics import CUMSUM, PROD
 from ...engine import ops
 from ...engine.branches import is_complement
-from ...engine.functions import as_size
+from ...engine.functions import as_size, graph
 from ...engine.graph import Expr, walk
 from ...engine.shapes import SYMMETRIC
 from ...engine.sizes import Size, plus, terms
 from ...engine.stable import StandIns, is_onehot
-from .gates import needed_gates, norm_behind
+from .gates import huge_beside_complement, needed_gates, norm_behind
 from .rewriting import is_flat, kept_reduction, rewritten
 from .spellings import is_padding, joined, operands, spelling
 from .terms import (
@@ -163,6 +164,8 @@ class Tidy(TermAlgebra):
             args[first:] = [add(x, number(1)) for x in args[first:]]
         if node in self.needed_gates and list(args[0]) != [()]:  # a number other than 0 is open
             return self._where(inputs[0], args[1])
+        if pair := huge_beside_complement(node):
+            return self._where(pair[0], self.form[pair[1]])
         if op is ops.GATE and norm_behind(inputs[0]) is not None:
             return args[1]  # the gate only sets a norm's gradient at 0
         if op in (ops.ADD, ops.SUB):
@@ -262,6 +265,8 @@ class Tidy(TermAlgebra):
             return self.eye(dims[0])
         if node.op not in (ops.VAR, ops.ARRAY):
             return self._spelled(node, [])
+        if node is graph(-inf):
+            return scale(self._leaf(graph(inf), dims), -1)
         kind = "name" if node.op is ops.VAR else "array"
         return of(self.atom(kind, [], node, dims, node.domain in SYMMETRIC and node.ndim == 2))
 

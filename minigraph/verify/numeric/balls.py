@@ -109,7 +109,8 @@ class Balls(AtPoint):
             return _number(node.params["value"])
         if not inputs:
             x = super().apply(node, [])
-            blur = ROUNDED * np.abs(x).max() * (x % 1 != 0) if op is ops.ARRAY else 0.0
+            finite = np.nan_to_num(x, posinf=0, neginf=0)
+            blur = ROUNDED * np.abs(finite).max() * (finite % 1 != 0) if op is ops.ARRAY else 0.0
             return _each(lambda mid, radius: arb(float(mid), float(radius)), 2)(x, blur)
         if op in FLATTENING:
             self.flattened |= bool(np.abs(inputs[-1].astype(float)).max() > STEEP)

@@ -182,9 +182,10 @@ class Trial:
         steps = [y for y in self.domain.order if y.op in ops.STEPS]
         ties = {y: gap([exact[side] for side in y.args]) == 0 for y in steps}
         way = 1e-9 * self.rng.standard_normal(np.shape(x))
+        size = np.where(np.isinf(x), 1, np.abs(x))  # an entry that is masked stays as it is
         # Rounding can swallow the nudge of a tiny entry. A larger one may count only exact ties.
-        nudges: list[tuple[Array, Values]] = [(way * np.where(x == 0, 1, x), {})]
-        nudges.append((way * np.maximum(np.abs(x), 1), ties))
+        nudges: list[tuple[Array, Values]] = [(way * np.where(x == 0, 1, size), {})]
+        nudges.append((way * np.maximum(size, 1), ties))
         for (nudge, counted), sign in product(nudges, (1, -1)):
             near = self.domain.run(point, {self.wrt: x + sign * nudge})[0]
             flips = any(((near[y] != exact[y]) & counted.get(y, True)).any() for y in steps)
