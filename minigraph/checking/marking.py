@@ -4,15 +4,19 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from ..derivations.derivation import objective_of, read
-from ..derivations.sheet import Claim, Question, Sheet
+from ..derivations.derivation import again, objective_of, other_lengths, read
+from ..derivations.sheet import Claim, Lengths, Question, Sheet
 from ..engine.graph import Expr, Op, walk
+from ..engine.shapes import ShapeError
+from ..formulas.indices.closing import closed
+from ..formulas.indices.ranges import natural_ranges
 from ..formulas.read.scope import Derivative, rests_on
-from ..formulas.read.syntax import Source, Span
+from ..formulas.read.syntax import BadInput, Source, Span
 from ..result import WORSE, Mistake, Result
+from .coverage import about, cover, partials_of, slope_stated, stated_entries, topic_of
 from .sheets import by_link
 
 
@@ -20,65 +24,126 @@ class Reference:
     """A file that sets the question: its declarations, its objectives and what it claims."""
 
     def __init__(self, source: Source) -> None:
-        sheet = read(source)
-        self.name = source.name
+        self.sheet = read(source)
+        first = Exercise(self.sheet, self._question_at)
+        self.exercises, self.question = {self.sheet.reading.sizes: first}, first.question
+
+    def _at(self, lengths: Lengths) -> "Exercise":
+        if lengths not in self.exercises:
+            self.exercises[lengths] = Exercise(again(self.sheet, sizes=lengths), self._question_at)
+        return self.exercises[lengths]
+
+    def _question_at(self, lengths: Lengths) -> Question:
+        return self._at(lengths).question
+
+    def check(self, source: Source) -> list[Result]:
+        return self.marked(read(source, self.question))
+
+    def marked(self, sheet: Sheet) -> list[Result]:
+        """An answer must be whole, and worked out, at each length at which the question is."""
+        results = by_link(sheet) if sheet.claims or not self.sheet.claims else {}
+        missing: dict[Span, Result] = {}
+        for lengths in (sheet.reading.sizes, *other_lengths(sheet)):
+            try:
+                exercise = self._at(lengths)
+            except BadInput:
+                continue
+            is_first = lengths == sheet.reading.sizes
+            where = "" if is_first else "".join(f" at {size} = {n}" for size, n in lengths)
+            try:
+                answer = sheet if is_first else again(sheet, sizes=lengths)
+            except BadInput as error:
+                what = f"the answer cannot be read ({error.cause})"
+                lacking = [(claim, what) for claim in reversed(exercise.asked.values())]
+            else:
+                results |= exercise.unearned(answer, results)
+                lacking = list(exercise.left_out(answer))
+            for claim, what in lacking:
+                reason = f"{what}{where}, and {self.sheet.source.name}:{claim.line} asks for it"
+                result = Result("undecided", claim.subject, reason, [Mistake("left-out", reason)])
+                missing.setdefault(claim.written.text, replace(result, file=sheet.source.name))
+        return [*results.values(), *missing.values()]
+
+
+class Exercise:
+    """The reference, at one length for each of its recurrences."""
+
+    def __init__(self, sheet: Sheet, at: Callable[[Lengths], Question]) -> None:
+        self.sheet = sheet
         self.asked = {_topic(claim): claim for claim in sheet.claims[::-1] if not claim.after}
         roots = [c.true if c.objective is None else c.objective for c in self.asked.values()]
         forward = set(walk(roots or [objective_of(sheet)]))
         steps = (b for b in sheet.defined if isinstance(b.value, Expr) and b.value in forward)
         needed = set(rests_on(*(b for b in steps if b.kind != "claim")))
+        lefts = (claim.left for claim in self.asked.values() if claim.left)
+        needed |= {b for b in rests_on(*lefts) if b.parameters}  # the f of f'(x) = ...
         # The teacher's own deltas and helper lines stay out of a submission's reach.
-        given = (
+        given = tuple(
             b
             for b in sheet.defined
             if b in needed or b.kind in ("variable", "size", "loss") or isinstance(b.value, Op)
         )
-        self.question = Question(tuple(given), None, sheet.scope, sheet.reading.sizes)
+        self.question = Question(
+            given, None, sheet.scope, sheet.source.text, sheet.reading.sizes, at
+        )
         # A submission may leave as they are the derivatives that set the question, and any f'
         # that the teacher's own answers leave.
         self.given = {x.value for b in self.question.bindings for x in b.derivatives}
         answers = (x for claim in sheet.claims for x in claim.written.derivatives)
         self.slopes = {x.slope for x in answers if x.slope is not None}
 
-    def check(self, source: Source) -> list[Result]:
-        return self.marked(read(source, self.question))
+    def left_out(self, answer: Sheet) -> Iterator[tuple[Claim, str]]:
+        """Each claim of the teacher's that the answer has not made, in this form or another."""
+        made = [claim for claim in answer.claims if not claim.after]
+        answered = set(map(_topic, made))
+        slopes = {slope_stated(answer, claim) for claim in made} - {None}
+        for claim in reversed(self.asked.values()):
+            if _topic(claim) in answered or slope_stated(self.sheet, claim) in slopes:
+                continue
+            if parts := partials_of(claim):
+                if not all(cover(answer, made, topic) for topic in parts):
+                    yield claim, "it is left out"
+            elif not about(topic := topic_of(claim), made):
+                yield claim, "it is left out"
+            elif not cover(answer, made, topic, stated_entries(self.sheet, claim)):
+                yield claim, "a part of it is left out"
 
-    def marked(self, sheet: Sheet) -> list[Result]:
-        results = self._earned(sheet, by_link(sheet) if sheet.claims or not self.asked else {})
-        answered = {_topic(claim) for claim in sheet.claims}
-        for topic, claim in reversed(self.asked.items()):
-            if topic not in answered:
-                reason = f"it is left out, and {self.name}:{claim.line} asks for it"
-                missing = Result("undecided", claim.subject, reason, [Mistake("left-out", reason)])
-                results.append(replace(missing, file=sheet.source.name))
-        return results
-
-    def _earned(self, sheet: Sheet, results: dict[Span, Result]) -> list[Result]:
+    def unearned(self, answer: Sheet, results: Mapping[Span, Result]) -> dict[Span, Result]:
         """dF/dW = ∇_W F is true, but it is no answer. A claim may rest only on the derivatives
         that the submission works out, by claims that hold and earn their marks in turn."""
-        holding = {claim for claim in sheet.claims if results[claim.written.text]}
-        sound = [claim for claim in sheet.claims if holding.issuperset(_links(claim))]
+        holding = {claim for claim in answer.claims if results.get(claim.written.text)}
+        sound = [claim for claim in answer.claims if holding.issuperset(_links(claim))]
         known = set(self.given)
+        worked: list[Claim] = []
 
         def left_open(claim: Claim) -> list[Derivative]:
-            derivatives = claim.written.derivatives
-            return [x for x in derivatives if x.value not in known and x.slope not in self.slopes]
+            used = claim.written.derivatives
+            new = (x for x in used if x.value not in known and x.slope not in self.slopes)
+            new = (x for x in new if _for_each_index(x.value) not in known)
+            return [x for x in new if not cover(answer, worked, x.topic)]
 
         def stated(claim: Claim) -> Expr:
-            return sheet.meaning().entering(_links(claim)[0].true)
+            return answer.meaning().entering(_links(claim)[0].true)
 
-        while more := {stated(claim) for claim in sound if not left_open(claim)} - known:
-            known |= more
-        earned = dict(results)
-        for claim in sheet.claims:
-            result = results[claim.written.text]
-            if result and left_open(claim) and stated(claim) not in known:
-                text = left_open(claim)[0].text
+        while more := [claim for claim in sound if claim not in worked and not left_open(claim)]:
+            known.update(map(stated, more))
+            worked += more
+        unearned = {}
+        for claim in answer.claims:
+            if claim in holding and stated(claim) not in known and (used := left_open(claim)):
+                text, span = used[0].text, claim.written.text
                 reason = f"it rests on {text}, which is not worked out by any claim that holds"
-                mistakes = [Mistake("unevaluated", reason)]
-                unearned = replace(result, verdict="undecided", reason=reason, mistakes=mistakes)
-                earned[claim.written.text] = unearned
-        return list(earned.values())
+                result = replace(results[span], verdict="undecided", reason=reason)
+                unearned[span] = replace(result, mistakes=[Mistake("unevaluated", reason)])
+        return unearned
+
+
+def _for_each_index(x: Expr) -> Expr:
+    """An array, as the left side of a claim is, whatever its letters."""
+    try:
+        return closed(x, natural_ranges(x))
+    except ShapeError:
+        return x
 
 
 def _topic(claim: Claim) -> tuple[Expr | None, Expr]:

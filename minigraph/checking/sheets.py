@@ -68,10 +68,10 @@ def _worst(cases: Sequence[Case]) -> Result:
 
 
 def _merged(cases: Sequence[Case]) -> Result:
-    result, sizes = _worst(cases), _lengths(cases[0].sheet)
+    result, sizes = _worst(cases), dict(cases[0].sheet.reading.sizes)
     sheet, claim = next((case.sheet, case.claim) for case in cases if case.result is result)
     if result.verdict in ("wrong", "undecided"):
-        own = claim.numbers | ({} if result.counterexample else _lengths(sheet))
+        own = claim.numbers | ({} if result.counterexample else dict(sheet.reading.sizes))
         text = ", ".join(f"{letter} = {n}" for letter, n in own.items())
         return (
             replace(result, notes=[*result.notes, ("for", text)])
@@ -82,7 +82,7 @@ def _merged(cases: Sequence[Case]) -> Result:
         return result
     lengths: dict[tuple[int, ...], bool] = {}
     for case in cases:
-        key = (*_lengths(case.sheet).values(),)
+        key = tuple(n for _, n in case.sheet.reading.sizes)
         lengths[key] = lengths.get(key, True) and case.result.verdict == "proved"
     said = []
     for word, is_proved in (("proved", True), ("equal at random points", False)):
@@ -94,10 +94,6 @@ def _merged(cases: Sequence[Case]) -> Result:
     if result.verdict == "approximate":
         return result
     return replace(result, verdict="tested", reason="unrolled, it is " + ", and ".join(said))
-
-
-def _lengths(sheet: Sheet) -> dict[str, int]:
-    return dict(sheet.reading.sizes or (sheet.question.lengths if sheet.question else ()))
 
 
 class Checker:

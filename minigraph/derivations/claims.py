@@ -165,15 +165,16 @@ def _written(sheet: Sheet, name: str, part: Span, true: Expr, ranges: Sequence[R
     return replace(written, kind="claim", ranges=written.ranges or (*ranges,))
 
 
-def _restricted(sheet: Sheet, x: Expr, whole: Sequence[Range], link: Binding) -> Expr:
+def restricted(sheet: Sheet, x: Expr, claim: Claim) -> Expr:
     """The left side, at just those values of the indices that the link is for."""
-    if link.ranges == (*whole,) and not sheet.clause.conditions:
+    link, whole = claim.written, claim.ranges
+    if not link.tree or (link.ranges == whole and not claim.conditions):
         return x
     hole = Node("name", "", (), link.text)
     left = entry(x, [counter(own.letter) for own in whole], [own.first for own in whole])
     each = Each(tuple(own.letter for own in whole), link.ranges)
-    meaning = MEANINGS[sheet.notation](sheet.source, sheet.scope, {hole: left})
-    return meaning.value(_for_each(sheet, hole, each, sheet.clause.conditions))  # type: ignore[no-any-return]
+    meaning = MEANINGS[sheet.notation](sheet.source, link.scope or sheet.scope, {hole: left})
+    return meaning.value(_for_each(sheet, hole, each, claim.conditions))  # type: ignore[no-any-return]
 
 
 def _refuse_two_meanings(sheet: Sheet, sides: Sequence[Binding]) -> None:
@@ -202,8 +203,9 @@ def links(
     if not read and (head.objective is not None or not is_named):
         raise sides[0].value
     before: Claim | None = None
+    head = replace(head, ranges=(*ranges,), conditions=sheet.clause.conditions)
     for written in sides:
-        true = _restricted(sheet, head.true, ranges, written) if written.tree else head.true
+        true = restricted(sheet, head.true, replace(head, written=written))
         if target and written is read[-1]:
             is_true = sheet.reading.ideal or sheet.clause.conditions
             shown = replace(written, value=sheet.meaning().entering(head.true), ranges=(*ranges,))

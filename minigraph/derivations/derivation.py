@@ -21,7 +21,7 @@ from .claims import answer, chain
 from .declarations import DECLARATION, declare, given
 from .macros import expanded
 from .senses import find_partials
-from .sheet import ADD_AT, AS_WRITTEN, Claim, Question, Reading, Sheet, TellApart
+from .sheet import ADD_AT, AS_WRITTEN, Claim, Lengths, Question, Reading, Sheet, TellApart
 from .statements import NOTATIONS, Statement, declared_notation
 from .targets import scripts_of
 from .trailing import in_order_of_need, words
@@ -29,6 +29,11 @@ from .unrolling import Runner
 
 LENGTHS = (3, 2, 4)  # at which a recurrence is unrolled
 MOST_UNROLLED_SIZES = 3
+MOST_THRESHOLDS = 3  # that get a length of their own
+_THRESHOLD = re.compile(
+    r"(?:[-+<>=≤≥≠]|\\(?:[lg]eq?|[lg]t|neq?)"
+    r"|(?:min|max)(?:\W|left)*(?:[^,\n]*,)??)\s*(\d\d?)(?!\d|\.\d)"
+)
 _LOOP = r"loops are not read: write a matrix product such as D @ X.T, or in LaTeX a \sum_i"
 _SIDE_CONDITION = re.compile(r"(?P<name>\S+?)\s*(?P<sign>>|≥|\\geq?)\s*0")
 _PROGRAM = "this is a program, and only formulas are read here: paste those alone"
@@ -178,9 +183,14 @@ def read_as(
     """A size that has to be unrolled is given a number, and the reading starts again."""
     with located(source):
         source = expanded(source) if notation == "latex" else source
+    if question and question.lengths and not reading.sizes:
+        first = unrolled_at(dict(question.lengths), lengths_for(source, question), 0)
+        reading = replace(reading, sizes=first)
     with located(source):
         while True:
             try:
+                if question and question.at:
+                    question = question.at(reading.sizes)
                 return _read_once(source, notation, question, reading)
             except TellApart as clash:
                 reading = replace(reading, calligraphic=reading.calligraphic + clash.letter)
@@ -189,19 +199,19 @@ def read_as(
                 if len(set(sizes)) == len(reading.sizes) or len(sizes) > MOST_UNROLLED_SIZES:
                     cause = f"at most {MOST_UNROLLED_SIZES} sizes are unrolled, and they are"
                     raise BadInput(f"{cause} the file's own: here are {', '.join(sizes)}") from None
-                reading = replace(reading, sizes=unrolled_at(sizes, lengths_for(source), 0))
+                first = unrolled_at(sizes, lengths_for(source, question), 0)
+                reading = replace(reading, sizes=first)
 
 
-def lengths_for(source: Source) -> tuple[int, ...]:
-    """A file that has T - 4 or t > 6 needs a longer run too."""
-    numbers = re.findall(r"(?:[-+<>=]|\\[lg]eq?)\s*(\d\d?)(?!\d|\.\d)", source.text)
-    largest = max((n for n in map(int, numbers) if n <= MOST_UNROLLED - 2), default=0)
-    return (largest + 2, *LENGTHS) if largest > 2 else LENGTHS
+def lengths_for(source: Source, question: Question | None = None) -> tuple[int, ...]:
+    """A file that has T - 4, t > 6 or min(t, 5) needs a longer run too, and so does its answer."""
+    text = source.text + "\n" + (question.text if question else "")
+    numbers = {int(digits) for digits in _THRESHOLD.findall(text)}
+    longer = [n + 2 for n in sorted(numbers, reverse=True) if 2 < n <= MOST_UNROLLED - 2]
+    return (*longer[:MOST_THRESHOLDS], *LENGTHS)
 
 
-def unrolled_at(
-    sizes: Iterable[str], lengths: Sequence[int], turn: int
-) -> tuple[tuple[str, int], ...]:
+def unrolled_at(sizes: Iterable[str], lengths: Sequence[int], turn: int) -> Lengths:
     return tuple((size, lengths[(turn + i) % len(lengths)]) for i, size in enumerate(sizes))
 
 
@@ -217,12 +227,17 @@ def counterpart(claim: Claim, other: Sheet) -> Claim | None:
     return next((c for c in same if c.numbers == claim.numbers), None)
 
 
+def other_lengths(sheet: Sheet) -> Iterator[Lengths]:
+    lengths = lengths_for(sheet.source, sheet.question)
+    for turn in range(1, len(lengths)) if sheet.reading.sizes else ():
+        yield unrolled_at(dict(sheet.reading.sizes), lengths, turn)
+
+
 def at_other_lengths(sheet: Sheet) -> Iterator[Sheet]:
     """A length at which the file has no meaning is left out, as 2 is if it has h_3."""
-    lengths = lengths_for(sheet.source)
-    for turn in range(1, len(lengths)) if sheet.reading.sizes else ():
+    for sizes in other_lengths(sheet):
         with suppress(BadInput):
-            yield again(sheet, sizes=unrolled_at(dict(sheet.reading.sizes), lengths, turn))
+            yield again(sheet, sizes=sizes)
 
 
 def _unfit(binding: Binding) -> bool:

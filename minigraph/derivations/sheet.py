@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass, replace
@@ -36,6 +36,7 @@ MEANINGS: dict[str, type[Meaning]] = {
 
 LARGEST_SIZE = 10**9
 BLOCK_END = "\x1e"  # after each equation of a document
+Lengths = tuple[tuple[str, int], ...]  # a number for each size that is unrolled
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +46,9 @@ class Question:
     bindings: tuple[Binding, ...]
     asked: tuple[Expr, Expr] | None = None  # the objective and variable that a bare formula is for
     scope: Scope | None = None  # of a teacher's file
-    lengths: tuple[tuple[str, int], ...] = ()  # at which that was unrolled
+    text: str = ""  # of that file
+    lengths: Lengths = ()  # at which it was unrolled
+    at: "Callable[[Lengths], Question] | None" = None  # the same question at other lengths
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,7 @@ class Reading:
     """One of the ways in which the same text is read."""
 
     ideal: bool = False  # each claim's name has its true value
-    sizes: tuple[tuple[str, int], ...] = ()  # those that are unrolled
+    sizes: Lengths = ()
     layout: str | None = None  # in place of the file's own
     calligraphic: str = ""  # the letters that are a name of their own in \mathcal
 
@@ -92,6 +95,8 @@ class Claim:
     after: "Claim | None" = None  # the link before it in a chain, which `true` then is as written
     left: Binding | None = None  # what the chain began with
     variable: Expr | None = None  # of any derivative that it began with
+    ranges: tuple[Range, ...] = ()  # of the left side's indices, under this link's letters
+    conditions: tuple[Node, ...] = ()
 
     @property
     def symmetric(self) -> bool:

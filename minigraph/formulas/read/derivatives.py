@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ...arrays.jacobians import jacobian
+from ...arrays.linalg import tensordot
 from ...arrays.shaping import reshape, squeeze
 from ...engine import ops
 from ...engine.backprop import grad
@@ -19,6 +20,7 @@ from ..indices.closing import closed
 from ..indices.places import COUNTER, counter, free_letters
 from ..indices.ranges import natural_ranges
 from .copies import no_entry, refuse_copy
+from .scope import Topic
 from .syntax import BadInput, Misfit, Missing, Node
 
 if TYPE_CHECKING:
@@ -185,7 +187,27 @@ def _in_terms_of(top: Expr, step: Expr) -> Expr:
     return top
 
 
-def value(meaning: "Meaning", node: Node) -> Expr:
+def _whole(part: Expr) -> Expr:
+    """p, for the entry p_1."""
+    whole = part
+    while whole.op in ops.LAYOUT:
+        whole = whole.args[0]
+    return whole if whole.name else part
+
+
+def unknown_derivative(topic: Topic) -> Expr:
+    return var("the whole derivative", *(size for x in topic for size in x.dims))
+
+
+def _probe(topic: Topic) -> Expr:
+    """A function of the variables, whose derivative is the unknown one."""
+    probe = unknown_derivative(topic)
+    for x in reversed(topic[1:]):
+        probe = tensordot(probe, x, x.ndim)
+    return probe
+
+
+def value(meaning: "Meaning", node: Node) -> tuple[Expr, Topic]:
     """The total derivative, unless a ∂ holds other arguments or other steps fixed."""
     reader = _reader(meaning, node)
     top = _top(reader, node)
@@ -198,6 +220,9 @@ def value(meaning: "Meaning", node: Node) -> Expr:
     _refuse_doubts(meaning, node, top, below)
     ranges = natural_ranges(top)
     slopes = closed(top, ranges)
+    topic = (_whole(slopes), *sorted((x.variable for x in below), key=lambda x: x.name))
+    if node is meaning.probed:
+        (slopes,) = substitute([slopes], {topic[0]: _probe(topic)})
     places: list[Expr | None] = [*(counter(own.letter) for own in ranges), *[None] * top.ndim]
     firsts: list[Size] = [*(own.first for own in ranges), *meaning.scope.firsts(top, None)]
     if all(size == 1 for size in top.dims) and not ranges:
@@ -214,7 +239,7 @@ def value(meaning: "Meaning", node: Node) -> Expr:
     slopes = entry(slopes, places, firsts)
     fixed |= {x.variable: x.variable.args[0] for x in below if x.variable.name == UNNAMED}
     slopes = substitute([slopes], fixed)[0] if fixed else slopes
-    return _laid_out(meaning, node.value, slopes, top, below)
+    return _laid_out(meaning, node.value, slopes, top, below), topic
 
 
 def pulled_back(meaning: "Meaning", upstream: Expr, node: Node) -> Expr | None:

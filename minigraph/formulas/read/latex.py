@@ -155,7 +155,7 @@ class LatexMeaning(IndexedMeaning):
         for side, x, other in ((left, a, b), (right, b, a)) if sign == "⊙" else ():
             known = self.scope.behind(side.bare())
             has_derivative = any(part.kind == "derivative" for part in side.walk())
-            has_derivative |= bool(known and known.derivatives)
+            has_derivative |= bool(known and any(x.slope is None for x in known.derivatives))
             if has_derivative and c.is_square(x) and other.dims and not c.is_matrix(other):
                 self.jacobian = self.jacobian or side
         if sign in ("+", "-"):

@@ -42,6 +42,7 @@ class Meaning:
 
     constants: Mapping[str, Any] = {"pi": pi, "e": e}
     is_link = True  # of a claim, whose left side says what shape it must have
+    probed: Node | None = None  # a derivative that is to pick its entries from a variable
 
     def __init__(self, source: Source, scope: Scope, holes: Mapping[Node, Any] = {}) -> None:
         self.source, self.scope, self.holes = source, scope, holes
@@ -280,7 +281,8 @@ class Meaning:
             raise Refused(f"{plain} gives an array, so write its derivative with d/dt")
         slope = grad(at_t, t)
         value = _entrywise(slope, t, z)
-        if (own := self.scope.find(plain)) and own.tree:  # f' is to be worked out, and σ' is not
+        # A slope is to be worked out, but for σ' and that of a function which is only declared.
+        if step.tree if step else plain != "sigmoid":
             self.derivatives[Derivative(value, self.source[node.span], slope)] = None
         return value
 
@@ -378,9 +380,9 @@ class Meaning:
         return sum(terms[1:], terms[0]).named(loss.name)  # type: ignore[no-any-return]
 
     def derivative(self, node: Node) -> Any:
-        value = derivatives.value(self, node)
+        value, topic = derivatives.value(self, node)
         has_layout = bool(value.dims) and (node.value != "∇" or bool(self.scope.layout))
-        self.derivatives[Derivative(value, self.source[node.span], None, has_layout)] = None
+        self.derivatives[Derivative(value, self.source[node.span], None, has_layout, topic)] = None
         return value
 
     def named(self, node: Node) -> Binding:

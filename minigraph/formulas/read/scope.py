@@ -38,6 +38,9 @@ class DerivativeSymbol(NamedTuple):
     bottom: Any
 
 
+Topic = tuple[Expr, ...]  # the whole array that is differentiated, and then each variable
+
+
 class Derivative(NamedTuple):
     """One that a formula leaves for minigraph to work out."""
 
@@ -45,6 +48,7 @@ class Derivative(NamedTuple):
     text: str
     slope: Expr | None = None  # for f'(z), what f' is, whatever z
     has_layout: bool = False  # another layout would turn it
+    topic: Topic = ()
 
 
 class Family(NamedTuple):
