@@ -29,7 +29,7 @@ REASONS = {
     "running": "it is still running",
     "maxiter": "it reached maxiter",
     "converged": "it converged, as far as rounding allows",
-    "stalled": "no step lowers the objective, as happens at a kink or with a wrong gradient",
+    "stalled": "no step gains, as at a kink, in a very narrow valley or with a wrong gradient",
     "undefined": "further on, the objective is undefined",
     "callback": "the callback stopped it",
     "interrupted": "it was interrupted",
@@ -150,7 +150,7 @@ def _look_around(problem: Problem) -> str:
     if not around.has_digits():
         return "stalled"
     if around.is_level() and not around.is_saddle():
-        return "converged"
+        return "stalled" if around.may_hide_a_valley() else "converged"
     return "running" if polished else "stalled"
 
 

@@ -31,6 +31,7 @@ class Surroundings:
         self.axes, self.bends = self._principal_axes(self.units)
         self.downward = self._downward_axes()
         self.noise = self._noise(problem.x, problem.value)
+        self.at_zero = abs(problem.probe(np.zeros(len(self.free)))[0])
 
     def descend(self) -> bool:
         """Move to a point that is lower by more than rounding, if one is found."""
@@ -68,10 +69,43 @@ class Surroundings:
     def has_digits(self) -> bool:
         """Large parameters that cancel can drown the objective in rounding, and any slope with it.
 
-        A perfect fit is all rounding too, so the objective at 0 serves as a second measure.
+        A perfect fit is all rounding too, so the objective at 0 serves as a second measure. If that
+        is 0 as well, the fit must not have sunk far below it.
         """
-        at_zero = abs(self.problem.probe(np.zeros(len(self.free)))[0])
-        return at_zero == 0 or self.noise <= 1e-4 * max(abs(self.problem.value), at_zero)
+        problem = self.problem
+        if self.at_zero == 0 and problem.value >= -abs(problem.first_value):
+            return True
+        return self.noise <= 1e-4 * max(abs(problem.value), self.at_zero)
+
+    def may_hide_a_valley(self) -> bool:
+        """Could an axis that seems flat be a valley, too narrow for float64 or for so few axes?
+
+        A repeated feature gives a flat axis far below all the others. Powers of one feature give
+        a ladder of bends, which goes on below what can be measured, and the minimum is down there.
+        """
+        if abs(self.problem.value) <= 1e-12 * self.at_zero < np.inf:  # a perfect fit
+            return False
+        sizes, blur = np.abs(self.bends), self._blur()
+        ladder = np.sort(sizes[sizes > max(100 * blur, FLAT)])
+        if not len(ladder):
+            return False
+        if len(sizes) < len(self.free) and ladder[0] < ROUND / 10:
+            return True
+        if len(ladder) == len(sizes):
+            return False
+        next_rung = ladder[0] * np.min(ladder[:-1] / ladder[1:], initial=1)
+        return bool(next_rung < 100 * max(blur, *sizes[sizes < ladder[0]]))
+
+    def _blur(self) -> float:
+        """The rounding error in the bend of a flat axis, from measuring some soft ones twice."""
+        soft = np.flatnonzero(np.abs(self.bends) < SOFT)
+        errors = [100 * EPS**2]
+        for i in soft[:: 1 + len(soft) // 20]:
+            axis = self.axes[i]
+            error = abs(axis @ self.problem.bend(0.7 * axis) / 0.7 - self.bends[i])
+            if abs(self.bends[i]) < 100 * error:
+                errors.append(error)
+        return max(errors)
 
     def _bend(self, v: Array, units: Array) -> Array:
         scale = self.free * units

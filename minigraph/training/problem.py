@@ -44,6 +44,7 @@ class Problem:
         self.value, self.gradient = self._evaluate(self.x)
         if not (np.isfinite(self.value) and np.isfinite(self.gradient).all()):
             raise FloatingPointError(f"the fit cannot start: {self.fault(self.x)}")
+        self.first_value = self.value
         self.scale = float(np.linalg.norm(self.x))
 
     def unpacked(self, x: Array) -> dict[str, Array]:

@@ -169,6 +169,38 @@ def test_an_objective_drowned_in_the_rounding_of_its_start_is_not_called_converg
     assert found.stopped != "converged" or found.value < 1e-4
 
 
+@pytest.mark.parametrize("method", ["lbfgs", "cg"])
+@pytest.mark.parametrize(("low", "high", "degree"), [(50, 60, 9), (1970, 2020, 9), (1000, 1001, 5)])
+def test_raw_powers_reach_their_minimum_or_are_not_called_converged(low, high, degree, method):
+    w, X, y = mg.var("w", "n"), mg.var("X", "m", "n"), mg.var("y", "m")
+    u, wave = np.linspace(low, high, 50), np.sin(np.linspace(0, 6, 50)) + X0.ravel()[:50] / 10
+    least = np.sum((np.polynomial.Chebyshev.fit(u, wave, degree)(u) - wave) ** 2)
+    data = {"X": np.vander(u, degree + 1), "y": wave}
+    found = mg.fit(mg.sumsq(X @ w - y), {"w": np.zeros(degree + 1)}, data, method=method)
+    assert found.stopped != "converged" or found.value == pytest.approx(least, rel=1e-4)
+
+
+@pytest.mark.parametrize("method", ["lbfgs", "cg"])
+def test_softmax_with_no_decay_and_a_repeated_feature_converges(method):
+    features, hot = np.vstack([X0, X0[0], np.ones(40)]), np.eye(3)[np.arange(40) % 3].T
+    F = -mg.sum(Y * mg.log(mg.softmax(W @ X, axis=0)))
+    found = mg.fit(F, {"W": np.zeros((3, 5))}, {"X": features, "Y": hot}, method=method)
+    odds = np.exp(found.values["W"] @ features)
+    assert found.stopped == "converged"
+    np.testing.assert_allclose((odds / odds.sum(axis=0) - hot) @ features.T, 0, atol=1e-6)
+
+
+@pytest.mark.parametrize("method", ["lbfgs", "cg"])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_slide_down_the_rounding_of_a_singular_matrix_is_not_converged(seed, method):
+    features = np.random.default_rng(seed).normal(size=(40, 4))
+    features = np.c_[features, features[:, 0], features[:, 1] + features[:, 2]]
+    least = -np.sum((features @ np.linalg.lstsq(features, Y0[0])[0]) ** 2)
+    F = x @ ((features.T @ features) @ x) - 2 * x @ (features.T @ Y0[0])
+    found = mg.fit(F, {"x": np.zeros(6)}, method=method)
+    assert found.stopped != "converged" or found.value == pytest.approx(least)
+
+
 def test_of_many_minima_the_nearest_is_kept():
     found = mg.fit(mg.sumsq(np.diff(np.eye(3), axis=0) @ x), {"x": [1.0, 2.2, 7]})
     assert found.stopped == "converged"
