@@ -52,6 +52,8 @@ def by_python(program):
         "import scipy.linalg, os // v = scipy.linalg.solve(A, x)",
         "from numpy import exp // exp = lambda z: 2 * z // v = exp(x)",
         "v = np.log(x) // import numpy as np // from numpy import log2 as log // v = v + log(x)",
+        "from builtins import range // v = x[range(2)]",
+        "b = 2 * a // t = np.asarray(b) // t += 1 // v = b",
         "lib = 2 * A // v = lib.dot(x)",
         "v = np.linalg.trace(C) + 2 * np.trace(C)",
         "v = np.linalg.diagonal(C) + 2 * np.diagonal(C)",

@@ -86,7 +86,7 @@ def without_modules(node: Node, scope: Scope) -> Node:
     elif node.kind in ("name", "call") and not scope.find(node.value):
         path = scope.imports.get(node.value)
     args = tuple(without_modules(x, scope) for x in args)
-    if path is None:
+    if path is None or (path == f"builtins.{node.value}" and len(args) == len(node.args)):
         return replace(node, args=args)
     if node.kind == "call":
         return Node("call", "." + _own_name(path, node.span), args, node.span)

@@ -80,24 +80,24 @@ class NumPyMeaning(Meaning):
         given = [x for x in node.args if x.kind != "keyword"]
         if name == "einsum" and len(given) == 2:
             return self.memory(given[1], scope)._replace(view=object())
-        if given and self._hands_back(name, node, scope):
-            same = self.memory(given[0], scope)
-            same = same._replace(is_array=same.is_array or name in MAKING)
-            is_in_doubt = name in CASTS and NARROW.search(self.source.text)  # so it may be a copy
-            return same._replace(view=object()) if is_in_doubt else same
-        if not given or not self._is_view(name, node):
-            return new_memory()._replace(dtype=dtype(node, scope), is_array=name in MAKING)
+        is_same = bool(given) and self._hands_back(name, node, scope)
+        new = new_memory()._replace(dtype=dtype(node, scope), is_array=name in MAKING)
+        if not is_same and not (given and self._is_view(name, node)):
+            return new
         whole = self.memory(given[0], scope)
         if whole.parts and node.kind == "index":  # cache[0], or cache[1:]
             part = whole.parts[self._key_as_read(node)]
             return part if isinstance(part, Memory) else whole._replace(view=object(), parts=part)
-        has_axes = bool(getattr(self.seen.get(given[0]), "dims", ()))
-        return Memory(whole.data, object(), dtype=whole.dtype, is_array=whole.is_array or has_axes)
+        if not whole.is_array and not getattr(self.seen.get(given[0]), "dims", ()):
+            return new  # nothing shares a plain number, or a list's own memory
+        if is_same and not (name in CASTS and NARROW.search(self.source.text)):
+            return whole
+        return Memory(whole.data, object(), dtype=whole.dtype, is_array=True)
 
     def _hands_back(self, name: str | None, call: Node, scope: Scope) -> bool:
         """Does the call return the very array that it is given?"""
         keywords = {x.value: x.args[0] for x in call.args if x.kind == "keyword"}
-        if name in CASTS and not isinstance(self.seen.get(call.args[0]), tuple):
+        if name in CASTS:
             asked = _plain(self.seen.get(keywords["copy"])) if "copy" in keywords else name in COPY
             return not asked and dtype(call, scope) == dtype(call.args[0], scope)
         if name in IDLE_AT and (count := keywords.get("n") or next(iter(call.args[1:]), None)):
@@ -106,9 +106,8 @@ class NumPyMeaning(Meaning):
 
     def _is_view(self, name: str | None, node: Node) -> bool:
         if node.kind == "index" and isinstance(self.seen.get(node.args[0]), Expr):
-            key = self._key_as_read(
-                node
-            )  # arrays of indices pick out a copy, and so does one entry
+            # Arrays of indices pick out a copy, and so does one entry.
+            key = self._key_as_read(node)
             parts = key if isinstance(key, tuple) else (key,)
             picks = any(isinstance(x, list | tuple) or getattr(x, "dims", ()) for x in parts)
             return not picks and (bool(self.seen[node].dims) or any(x is ... for x in parts))
