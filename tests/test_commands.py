@@ -76,6 +76,52 @@ def test_steps_are_a_derivation_that_holds(name, notation):
     assert holds(done.stdout)
 
 
+def recurrence(length):
+    return lines(
+        rf"notation: latex // x_t: n for t = 1..{length} // h_0: n; W: n x n"
+        r"// z_t = W h_{t-1} + x_t // h_t = \tanh(z_t) // E = \sum_t \|h_t\|^2"
+    )
+
+
+def test_the_gradient_of_a_long_recurrence_is_printed_and_is_right():
+    def loss(W):
+        h, total = values["h_0"], 0
+        for x in values["x"]:
+            h = np.tanh(W @ h + x)
+            total += h @ h
+        return total
+
+    rng = np.random.default_rng(0)
+    shapes = {"W": (2, 2), "h_0": 2, "x": (60, 2)}
+    values = {name: rng.normal(size=shape) / 2 for name, shape in shapes.items()}
+    exec(
+        run("derive", "-", "--wrt", "W", "--notation", "numpy", text=recurrence(60)).stdout, values
+    )
+    way = rng.normal(size=(2, 2))
+    close(np.sum(values["dE_dW"] * way), loss(values["W"] + 1e-20j * way).imag * 1e20)
+
+
+@pytest.mark.parametrize("length", [9, pytest.param(40, marks=pytest.mark.slow)])
+def test_a_long_recurrence_has_its_steps(length):
+    done = run("derive", "-", "--wrt", "W", "--steps", text=recurrence(length))
+    assert done.stdout.count("% back through") == 2 * length and holds(done.stdout)
+
+
+def test_what_is_too_long_for_steps_or_a_handout_is_refused(tmp_path):
+    done = run("derive", "-", "--wrt", "W", "-o", tmp_path / "a.md", text=recurrence(60))
+    assert done.exit_code == 2 and "--steps needs no picture" in done.stderr
+    layers = "".join(f"h{i + 1} = W @ h{i}\n" for i in range(300))
+    text = f"notation: numpy\nW: n x n\nh0: n\n{layers}E = np.sum(h300)"
+    done = run("derive", "-", "--wrt", "W", "--steps", text=text)
+    assert done.exit_code == 2 and "the limit is 200" in done.stderr
+
+
+def test_an_entry_keeps_a_subscript_of_two_digits():
+    text = lines(r"x, a_{10}, a_{11}: n // F = \sum_i x_i (a_{10} \odot a_{11})_i")
+    entries = json.loads(run("derive", "-", "--wrt", "x", "--json", text=text).stdout)["entries"]
+    assert entries == r"\frac{\partial F}{\partial x_i} = [a_{10}]_i [a_{11}]_i"
+
+
 def test_derive_answers_in_the_notation_and_names_of_the_file():
     text = lines("theta: n; X: m x n; y: m // lambda: scalar // r = X * theta - y;")
     text += "\nJ = r' * r / m + lambda * sumsq(theta);"

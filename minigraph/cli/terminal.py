@@ -26,6 +26,9 @@ def say(text: str, err: bool = False) -> None:
 def refusing() -> Iterator[None]:
     try:
         yield
+    except RecursionError:
+        say("this is nested too deeply to be worked out: try a part of it", err=True)
+        sys.exit(BAD_INPUT)
     except (ValueError, OSError) as error:
         if isinstance(error, OSError) and error.filename:
             say(f"{error.filename}: {error.strerror}", err=True)

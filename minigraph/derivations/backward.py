@@ -79,6 +79,12 @@ def _is_activation(step: Expr, live: set[Expr]) -> bool:
     return is_entrywise and is_of_a_step and any(is_nonlinear(x, live) for x in done)
 
 
+def count_deltas(objective: Expr, wrt: Expr) -> int:
+    """About how many steps `backward_steps` gives, without the work."""
+    live = depending_on(wrt, objective)
+    return sum(x.op is ops.NAMED and not _is_activation(x, live) for x in live)
+
+
 def _region(step: Expr, cancelling: set[Expr]) -> list[Expr]:
     """The nodes of a step's formula, and of the steps in it that cancel."""
     return walk(step.args, lambda x: () if x.name and x not in cancelling else x.args)

@@ -173,7 +173,8 @@ class Answer:
             rf"\frac{{\partial {top}}}{{\partial ?}}" if notation == "latex" else f"(∂{top}/∂?)"
         )
         writer = entry_writer(self.sheet, self.sheet.scope, notation, spelled)
-        spellings = {self.counterpart(y): own for y, own in writer.spellings.items()}
+        counterparts = with_names([*writer.spellings], self.own_steps)
+        spellings = dict(zip(counterparts, writer.spellings.values(), strict=True))
         spellings |= {y: Spelling(spelled[y.name]) for y in self.steps if y not in spellings}
         spellings |= {d: spellings[y]._replace(around=around) for d, y in self.deltas.items()}
         writer = EntryWriter(notation, spellings, spelled, writer.usual, writer.summed_by_hand)

@@ -10,9 +10,10 @@ from ..engine.graph import Expr, substitute, walk
 from ..engine.sizes import Polynomial, Size, spelled
 from ..formulas.read.scope import rests_on
 from ..formulas.read.syntax import BadInput, Source
+from ..formulas.write.entries import NoEntries
 from ..formulas.write.write import STYLES, Formulas, count_symbols
 from ..result import Verdict
-from .backward import Backward, backward_steps
+from .backward import Backward, backward_steps, count_deltas
 from .derivation import read_as
 from .derive import Answer, variable
 from .judging import judged
@@ -20,6 +21,8 @@ from .own_steps import OwnStep, definition, own_steps, with_names
 from .sheet import Sheet
 from .typesetting import widened
 
+MOST_DELTAS = 200  # each is checked against the whole graph, so the work grows as their square
+MOST_BY_ENTRIES = 15  # more steps are written with whole arrays
 ASSUMED = {
     "onehot-rows": ("each row of ", " sums to 1"),
     "onehot": ("each column of ", " sums to 1"),
@@ -140,7 +143,9 @@ def equation(answer: Answer, step: Backward, known: list[Expr]) -> list[str]:
 def entry_equation(answer: Answer, step: Backward) -> str:
     head, by_rule = answer.entries(step.x, step.value)
     if step.delta not in answer.deltas:
-        _, result = answer.entries(step.x, grad(answer.objective, step.x))
+        result = by_rule
+        with suppress(NoEntries):
+            _, result = answer.entries(step.x, grad(answer.objective, step.x))
         if _is_worth_adding(result, by_rule):
             return f"{head} = {by_rule} = {result}"
     return f"{head} = {by_rule}"
@@ -178,10 +183,16 @@ def _worked(sheet: Sheet, notation: str, wrt: str, with_own: bool, by_entries: b
 def stepwise(sheet: Sheet, wrt: Expr, notation: str | None = None) -> Stepwise:
     """The fullest form that reads back and holds: with the user's lines, indices and our steps."""
     answer = Answer(sheet, notation)
-    notation, has_indices = answer.notation, answer.has_indices
+    if (deltas := count_deltas(answer.objective, wrt)) > MOST_DELTAS:
+        raise ValueError(
+            f"there would be {deltas:,} steps, and the limit is {MOST_DELTAS}: take fewer layers or"
+            " a shorter recurrence, or leave out --steps and -o to get the gradient alone"
+        )
+    notation, has_indices = answer.notation, answer.has_indices and deltas <= MOST_BY_ENTRIES
     is_defined = any(x.value is answer.objective or x.kind == "loss" for x in sheet.defined)
     if notation == sheet.notation and is_defined and not sheet.reading.sizes:
-        for with_own, by_entries in [(True, has_indices), (False, has_indices), (False, False)]:
+        forms = [(True, has_indices), (False, has_indices), (False, False)]
+        for with_own, by_entries in dict.fromkeys(forms):
             with suppress(ValueError):
                 name = Answer(sheet, keeps_names=True).name(wrt)
                 worked = _worked(sheet, notation, name, with_own, by_entries)
@@ -193,5 +204,6 @@ def stepwise(sheet: Sheet, wrt: Expr, notation: str | None = None) -> Stepwise:
         if "wrong" not in worked.verdicts:
             return worked
     worked = _worked(restated, notation, answer.name(wrt), False, False)
-    assert "wrong" not in worked.verdicts, "minigraph's own steps are wrong: please report it"
+    if "wrong" in worked.verdicts:
+        raise ValueError("minigraph's own steps fail their check: please report it")
     return worked

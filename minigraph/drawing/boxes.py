@@ -22,6 +22,10 @@ LIGHT = {*SILENT, ops.SQUEEZE, ops.ADD, ops.SUB, ops.MUL, ops.DIV, ops.SUM, ops.
 LIGHT |= {ops.SLICE, ops.PLACE, ops.ONEHOT}
 
 
+class TooLarge(ValueError):
+    """A graph that no picture could show."""
+
+
 def _source(node: Expr) -> Expr:
     while node.op in SILENT:
         node = node.args[0]
@@ -71,7 +75,7 @@ def with_boxes(root: Expr, every: bool, given: bool) -> Expr:
     """
     order = walk([root])
     if len(order) > MOST_OPERATIONS:
-        raise ValueError(
+        raise TooLarge(
             f"the graph has {len(order):,} operations, and a picture holds {MOST_OPERATIONS:,}:"
             " draw a part of it, or a version with fewer layers"
         )
@@ -95,7 +99,7 @@ def with_boxes(root: Expr, every: bool, given: bool) -> Expr:
             next((n for n in ("yY" if top.dims else "FJL") if n not in taken), next(fresh))
         )
     if (boxes := len(names(walk([top])))) > MOST_BOXES:
-        raise ValueError(
+        raise TooLarge(
             f"the picture would have {boxes} boxes, and the limit is {MOST_BOXES}: name fewer steps"
             " (the operations between named steps share a box), or draw a part of the graph"
         )
@@ -109,7 +113,7 @@ def in_columns(boxes: list[Expr]) -> list[int]:
     for x, step in reversed(arrows):
         depth[x] = max(depth[x], depth[step] + 2)
     if (length := sum(depth[x] - depth[step] for x, step in arrows) // 2) > LONGEST_ARROWS:
-        raise ValueError(
+        raise TooLarge(
             f"the picture's arrows would span {length:,} steps in all, and the limit is"
             f" {LONGEST_ARROWS}: name fewer steps, or draw a part of the graph"
         )

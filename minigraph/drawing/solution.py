@@ -7,7 +7,7 @@ from typing import Literal
 
 from ..derivations.backward import Backward, is_squared_norm, phrase
 from ..derivations.derive import Answer
-from ..derivations.own_steps import depending_on, is_nonlinear
+from ..derivations.own_steps import depending_on, is_nonlinear, own_steps, with_names
 from ..derivations.sheet import Sheet
 from ..derivations.stepwise import NeedsNumPy, assumptions, entry_equation, equation, stepwise
 from ..engine import ops
@@ -20,6 +20,8 @@ from ..formulas.write.entries import NoEntries
 from ..formulas.write.write import write
 from ..result import worst
 from . import mathml
+from .boxes import TooLarge
+from .figure import figure
 from .labels import CardNames
 
 CHECKS = {
@@ -129,8 +131,19 @@ def _step(answer: Answer, step: Backward, live: set[Expr], told: set[str]) -> It
                 yield Block("prose", [f"The rule for {phrase(node)}: ", Maths(rule)])
 
 
+def _refuse_if_too_large(sheet: Sheet, wrt: Expr) -> None:
+    """Before the steps are worked out and checked, which is slow for so large a graph."""
+    objective = Answer(sheet).objective
+    own = {step.value: step.name for step in own_steps(sheet, objective, wrt)}
+    try:
+        figure(with_names([objective], own)[0], (), None, backward=False, every=False)
+    except TooLarge as error:
+        raise TooLarge(f"{error}. Without -o, --steps needs no picture") from None
+
+
 def solution(sheet: Sheet, wrt: Expr) -> tuple[list[Block], Expr, Expr]:
     """The blocks, and the objective and variable to draw."""
+    _refuse_if_too_large(sheet, wrt)
     try:
         checked = stepwise(sheet, wrt, "latex")
     except NeedsNumPy:

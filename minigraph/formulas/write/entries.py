@@ -20,6 +20,7 @@ from ...engine.stable import StandIns
 from ..indices.places import Range
 from .write import DOT, STYLES, write
 
+MOST_INDICES = 20  # of sums inside one another
 LETTERS = "ijklpqrsabcuv"
 SIGNS = {
     "latex": {"sum": r"\sum", "prod": r"\prod", "max": r"\max", "min": r"\min"},
@@ -114,7 +115,10 @@ class EntryWriter:
     def text(self, x: Expr, ranges: Sequence[Range]) -> str:
         """The entry at these indices, one for each axis."""
         self.taken = {own.letter for own in ranges}
-        return self._written(self.entry(x, tuple(map(place_of, ranges))))
+        try:
+            return self._written(self.entry(x, tuple(map(place_of, ranges))))
+        except RecursionError:  # hundreds of operations deep, which nobody would read
+            raise NoEntries from None
 
     def _written(self, x: Expr) -> str:
         names = {y.name: self.scalars[y].text for y in walk([x]) if y in self.scalars}
@@ -151,7 +155,7 @@ class EntryWriter:
         if len(places) < holes:
             raise NoEntries
         own, rest = places[:holes], places[holes:]
-        if low := re.search(r"_(\{[#\d, ]+\}|#\d)", template):  # u_k has the entries u_{kj}
+        if low := re.search(r"_(\{(#\d[, ]*)+\}|#\d)", template):  # u_k has the entries u_{kj}
             rest = [own[int(n) - 1] for n in re.findall(r"#(\d)", low[0])] + rest
             template = template[: low.start()] + "\0" + template[low.end() :]
         elif rest and ("_" in re.sub(r"\^\{.*\}", "", template) or template[-1] == ")"):
@@ -162,7 +166,7 @@ class EntryWriter:
 
     def entry(self, x: Expr, at: At) -> Expr:
         self.work += 1
-        if self.work > 20_000:
+        if self.work > 20_000 or len(self.taken) > MOST_INDICES:
             raise NoEntries
         x, op = self.step_of.get(x, x), self.step_of.get(x, x).op
         if op is ops.SIGMOID and (opposite := self.step_of.get(op(-x.args[0]))) is not None:
