@@ -20,6 +20,7 @@ from ziamath.tex import tex2mml
 from .labels import Label
 
 FONT = str(files("ziamath") / "fonts" / "STIXTwoMath-Regular.ttf")
+DEEPEST = 9  # groups inside groups; ziamath takes over twice as long for each one more
 EM = 200  # outlines are made at this size, with whole-number coordinates, and scaled
 TYPEWRITER = {ord(c): 0x1D670 + i for i, c in enumerate(ascii_uppercase + ascii_lowercase)}
 TYPEWRITER |= {ord(c): 0x1D7F6 + i for i, c in enumerate(digits)} | {ord("-"): ord("−")}
@@ -81,8 +82,14 @@ def _uses(placed: Iterable[tuple[tuple[str, str], float, float]]) -> str:
     return "".join(f'<use href="#{name}" x="{x:.0f}" y="{y:.0f}"/>' for (name, _), x, y in placed)
 
 
+def _depth(latex: str) -> int:
+    marks = re.findall(r"[{}]|\\left\b|\\right\b", latex)
+    return max(accumulate(1 if mark in ("{", r"\left") else -1 for mark in marks), default=0)
+
+
 def typeset(label: Label, size: float) -> Line:
-    if r"\text" not in label.latex:  # that is a name which is not mathematics, in any script
+    is_maths = r"\text" not in label.latex  # that is a name which is not mathematics, in any script
+    if is_maths and _depth(label.latex) <= DEEPEST:
         with suppress(Exception):  # ziamath has no error type of its own, and reads less than we do
             return _formula(label.latex).sized(size)
     return plain(label.text, size)

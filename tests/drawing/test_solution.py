@@ -33,6 +33,12 @@ def test_a_pdf_has_its_words_as_text(text, wrt, tmp_path):
     )
 
 
+@pytest.mark.slow
+def test_a_pdf_is_written_for_a_formula_too_deep_to_typeset(tmp_path):
+    text = "x: scalar // F = " + r"\frac{1}{1 + " * 20 + "x" + "}" * 20
+    assert len(PdfDocument(written(tmp_path / "solution.pdf", text, "x")))
+
+
 def test_a_squared_norm_is_one_rule_and_like_terms_are_collected(tmp_path):
     text = r"a: n // y: n // g(u) = u \odot (1 - u) // E = \frac12 \|g(a) - y\|^2"
     written_out = written(tmp_path / "solution.md", text, "a").read_text()
