@@ -179,11 +179,16 @@ class Expr:
     __array__ = _refused("put in an array", "combine graphs with operators, as in A @ x")
 
     def __array_function__(self, function: Any, _: Any, args: Any, options: Any) -> Any:
-        if function.__name__ not in FUNCTIONS:
-            raise TypeError(f"np.{function.__name__} does not work on graphs")
+        name, module = function.__name__, getattr(function, "__module__", "")
+        if module == "numpy.linalg" and f"linalg.{name}" in FUNCTIONS:
+            name = f"linalg.{name}"  # its trace is not np.trace
+        if module == "numpy.lib.scimath":  # whose values may be complex
+            name = f"emath.{name}"
+        if name not in FUNCTIONS:
+            raise TypeError(f"np.{name} does not work on graphs")
         if "out" in options:
             raise TypeError("an array cannot hold a graph: write a = a + x, not a += x")
-        return FUNCTIONS[function.__name__](*args, **options)
+        return FUNCTIONS[name](*args, **options)
 
     def __array_ufunc__(self, ufunc: Any, method: str, *args: Any, **options: Any) -> Any:
         if method != "__call__":

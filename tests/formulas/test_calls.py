@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 from calls import NAMES, compared, drawn, every_call, graph_of, listed, same, some_call
 
+import minigraph as mg
+
 NEEDS_OCTAVE = pytest.mark.skipif(not shutil.which("octave"), reason="Octave is not installed")
 NOTATIONS = ["numpy", pytest.param("matlab", marks=NEEDS_OCTAVE)]
 # Each way to give more than one argument, and each of them must be read.
@@ -126,3 +128,10 @@ def test_parts_and_blocks_mean_what_they_do_in_octave():
     rows = compared("matlab", texts, drawn(3))
     assert len(rows) > 250
     assert misread(rows) == []
+
+
+@pytest.mark.parametrize("function", [np.linalg.trace, np.linalg.diagonal])
+def test_linalg_works_on_the_last_two_axes_of_a_graph(function):
+    values = np.arange(27.0).reshape(3, 3, 3)
+    graph = function(mg.var("C", "n", "n", "n"))
+    np.testing.assert_array_equal(mg.evaluate(graph, {"C": values}), function(values))
