@@ -1,7 +1,7 @@
 """Input past a limit is refused, and long runs of one sign are read in one pass."""
 
 import pytest
-from helpers import run
+from helpers import holds, run
 
 LATEX = "notation: latex\nx: scalar\n"
 MARKED = "<!-- minigraph: x: n -->\n"
@@ -74,3 +74,12 @@ def test_a_large_size_does_not_upset_the_search_for_a_repair(tmp_path):
         tmp_path / "a.mg", text + "dF/dz = g * softmax(z, axis=0) * (1 - softmax(z, axis=0))"
     )
     assert done.exit_code == 1 and "along an axis of 900000" in done.stdout
+
+
+@pytest.mark.parametrize("steps", [range(1, 65), range(60, 70)])
+def test_a_sum_with_no_limits_has_every_step(steps):
+    first, last = steps[0], steps[-1]
+    text = rf"notation: latex // x_t: scalar for t = {first}..{last} // w: scalar"
+    text += rf" // h_t = h_{{t-1}} + w x_t for t = {first}..{last} // E = \sum_t (h_t - h_{{t-1}})"
+    text = text.replace("w: scalar", f"w: scalar; h_{{{first - 1}}}: scalar")
+    assert holds(rf"{text} // \frac{{dE}}{{dw}} = {' + '.join(f'x_{{{t}}}' for t in steps)}")

@@ -286,8 +286,10 @@ class IndexedMeaning(c.ColumnMeaning):
             raise ranges.no_range(letter)
         if ends:
             return values_of(Range(letter, *[1, *sizes][-2:]))
-        members = (self.scope.find(template.replace("#", str(n))) for n in range(MOST_UNROLLED))
-        return [n for n, x in enumerate(members) if x and (n or self.is_in_a_run(x))]
+        known = re.findall(r"\d+", " ".join(x.name for x in self.scope.bindings.values()))
+        numbers = sorted({*range(MOST_UNROLLED + 1), *map(int, known)})
+        members = {n: self.scope.find(template.replace("#", str(n))) for n in numbers}
+        return [n for n, x in members.items() if x and (n or self.is_in_a_run(x))]
 
     def is_in_a_run(self, member: Binding) -> bool:
         """Was it defined by a line with an index, and not on its own as h_0 is?"""
