@@ -158,7 +158,8 @@ class Algebra:
         common: Monomial = ()
         while poly:
             powers = [{f[:2]: f[2] for f in monomial if m.is_free(f)} for monomial in poly]
-            least = {atom: min(t.get(atom, 0) for t in powers) for term in powers for atom in term}
+            atoms = {atom for term in powers for atom in term}
+            least = {atom: min(term.get(atom, 0) for term in powers) for atom in atoms}
             # One at a time and newest first: clearing a denominator brings its body in.
             atom = max((atom for atom in least if least[atom]), default=None)
             if atom is None:
