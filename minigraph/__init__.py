@@ -21,7 +21,8 @@ from .engine.shapes import ShapeError
 
 if TYPE_CHECKING:
     from .checking.check import check
-    from .codecheck.check import check_function, check_layer
+    from .codecheck.check import check_function
+    from .codecheck.layers import check_layer
     from .codecheck.octave import octave
     from .drawing.draw import draw
     from .drawing.verdicts import report
@@ -35,7 +36,7 @@ __version__ = "0.1.0"
 _LAZY = {
     "check": ".checking.check",
     "check_function": ".codecheck.check",
-    "check_layer": ".codecheck.check",
+    "check_layer": ".codecheck.layers",
     "octave": ".codecheck.octave",
     "draw": ".drawing.draw",
     "report": ".drawing.verdicts",

@@ -29,6 +29,9 @@ class Mistake:
         return self.text
 
 
+UNKNOWN = Mistake("unknown", "it differs from the true value")
+
+
 class DeferredScale(Mistake):
     """A δ leaves out its 1/m. That does no harm if the final gradients have it."""
 

@@ -3,8 +3,8 @@
 import json
 import sys
 from dataclasses import dataclass, field, replace
-from itertools import cycle
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -12,6 +12,9 @@ from ..files import save
 from ..result import Mistake, Result, Stated, listed, worst
 from .outputs import Output, protect
 from .terminal import BAD_INPUT, HOLDS, PATH, UNDECIDED, WRONG, json_flag, progress, refusing, say
+
+if TYPE_CHECKING:
+    from ..codecheck.marking.question import Job
 
 csv_option = click.option("--csv", type=PATH, help="Write the verdicts as a table too.")
 page_option = click.option("--out", "-o", type=PATH, help="Write an .html page too.")
@@ -126,13 +129,25 @@ def check(
         sys.exit(_check_once([*files], against, Report(as_json, csv, out)))
 
 
-@click.command(epilog="Example: minigraph check-code hw1/ --function loss --against question.mg")
+def _shapes(text: str) -> dict[str, str]:
+    """Declarations such as "W: D x C; a, b: n", by name."""
+    found: dict[str, str] = {}
+    for part in filter(str.strip, text.split(";")):
+        names, colon, shape = part.partition(":")
+        if not colon:
+            raise ValueError(f'--shapes has "{part.strip()}": write it as "W: D x C; X: N x D"')
+        found |= {name.strip(): shape.strip() for name in names.split(",")}
+    return found
+
+
+@click.command(epilog='Example: minigraph check-code f.py --function loss --wrt w --shapes "w: n"')
 @click.argument("paths", nargs=-1, required=True, type=PATH)
 @click.option("--function", required=True, help="It returns the loss, and then the gradients.")
-@click.option(
-    "--against", required=True, type=PATH, help="A file that sets the arguments and loss."
-)
-@click.option("--wrt", multiple=True, help="The gradients in order, if that file claims none.")
+@click.option("--gradient", help="The function for the gradients, if that is a second one.")
+@click.option("--backward", help="The backward pass, if --function is a forward pass.")
+@click.option("--wrt", multiple=True, help="What the gradients are for, in order.")
+@click.option("--shapes", default="", help='The arguments, as in "W: D x C; X: N x D".')
+@click.option("--against", type=PATH, help="A file that sets the arguments and the loss.")
 @click.option("--timeout", type=click.FloatRange(0.1), default=60, help="Seconds for each one.")
 @json_flag
 @csv_option
@@ -140,41 +155,63 @@ def check(
 def check_code(
     paths: tuple[Path, ...],
     function: str,
-    against: Path,
+    gradient: str | None,
+    backward: str | None,
     wrt: tuple[str, ...],
+    shapes: str,
+    against: Path | None,
     timeout: float,
     as_json: bool,
     csv: Path | None,
     out: Path | None,
 ) -> None:
-    """RUN each submission, give a verdict on its gradients, and mend the wrong ones.
+    """RUN the code, give a verdict on its gradients, and mend the wrong ones.
 
-    PATHS are .py, .m and .ipynb files, or folders. This is no sandbox: a submission can do all that
-    you can. Exit codes are those of check.
+    PATHS are .py, .m and .ipynb files, or folders. This is no sandbox: the code can do all that you
+    can. Exit codes are those of check.
     """
-    from ..codecheck.marking.processes import Job, marked
+    from ..codecheck.marking.question import Job
+
+    with refusing():
+        names = [name.strip() for each in wrt for name in each.split(",")]
+        if gradient and backward:
+            raise ValueError("give --gradient or --backward, not both")
+        if bool(against) == bool(shapes):
+            raise ValueError('give either --shapes "W: D x C; ..." or --against QUESTION.mg')
+        if shapes and not names and not backward:
+            raise ValueError("give --wrt, to say which argument the gradient is for")
+        functions = [name for name in (function, gradient, backward) if name]
+        job = Job(functions, bool(backward), names, _shapes(shapes), against, timeout)
+    sys.exit(_check_code([*paths], job, Report(as_json, csv, out)))
+
+
+def _check_code(paths: list[Path], job: "Job", report: Report) -> int:
+    from ..codecheck.marking.processes import marked
     from ..codecheck.marking.question import Question
     from ..codecheck.marking.submission import submissions_in
 
-    report = Report(as_json, csv, out)
     with refusing():
-        names = [name.strip() for each in wrt for name in each.split(",")]
-        question = Question(against, names)
-        files = list(dict.fromkeys(x for path in paths for x in submissions_in(path, function)))
-    report.protect([*files, against])
-    with progress("Marking", len(files)) as advance:
-        every = list(marked(Job(against.resolve(), names, function, timeout), files, advance))
-    asked = [Stated("", "", question.objective, question.variables[x]) for x in question.wrt]
+        question = Question(job.question, job.wrt) if job.question else None
+        found = [submissions_in(path, job.functions[0]) for path in paths]
+    files = list(dict.fromkeys(file for own, _ in found for file in own))
+    report.protect([*files, *filter(None, [job.question])])
+    with progress("Checking", len(files)) as advance:
+        every = list(marked(job, files, advance))
     for path, marks, error in every:
         if error:
             report.refuse(path, error, f"{path}: {error}")
-        if error and as_json:
+        if error and report.as_json:
             unmarked = Result("undecided", "the code", error, [Mistake("unreadable", error)])
             report.tell("", unmarked.data() | {"file": str(path)})
         results = report.checked[str(path)] = []
-        for (result, text, data), stated in zip(marks, cycle(asked)):
+        for name, result, text, data in marks:
             report.tell(text, data)
-            results.append(replace(result.with_evidence(data), stated=stated) if out else result)
-    if not as_json and files != [*paths]:
+            if question and report.page and name in question.variables:
+                stated = Stated("", "", question.objective, question.variables[name])
+                result = replace(result, stated=stated)
+            results.append(result.with_evidence(data) if report.page else result)
+    if not report.as_json and files != paths:
         report.summarise()
-    sys.exit(report.finish())
+    if lacking := [entry for _, own in found for entry in own]:
+        say(f"\nNo {job.functions[0]} is defined in {listed(lacking)}", err=report.as_json)
+    return report.finish()

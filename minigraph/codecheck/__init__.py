@@ -1,15 +1,11 @@
-"""Verdicts on gradients that are code, run as it stands. `examination` puts these together:
+"""Verdicts on gradients that are code, run as it stands. Start at `check` or `layers`.
 
-- `program` calls the code, by way of `arguments`, `paths`, `state`, `random_state`, `passes`,
-  `pairing`, `frameworks` and `octave`.
-- `rehearsal` learns what it stores and compares. `aiming` picks points by that. `caches`,
-  `bystanders` and `reruns` keep a model's state from hiding or faking a mistake.
-- `precision`, `differences` and `numbers` always reach a verdict. `patterns` and `constants` say
-  what they show.
-- `steps`, `tracer` and `traced_copies` follow the code where they can. `transcript` writes that
-  out as a derivation, and `proving` reads it.
-- `mending` finds a mistake by running edits. Failing that, `explaining`, `locating` and `editing`
-  search the trace. `clipping` and `unguarding` try the code without its clips and guards.
+- `program` calls the code, by way of `arguments`, `model`, `passes`, `pairing`, `jacobians`,
+  `tensors`, `frameworks` and `octave`. `process`, `state` and `random_state` put all back.
+- `examination` gives the verdicts. `precision`, `differences` and `numbers` measure the slopes, at
+  points that `aiming` adds to. `stale`, `solvers` and `causes` look for other causes of a gap.
+- `reruns` examines the code again with other `options`, and without its `caches`.
+- `mending` finds a mistake by running edits.
 
-`reference` compares the loss with another, and `marking` checks a whole class.
+`reference` compares the loss with another, and `marking` checks files.
 """

@@ -18,7 +18,18 @@ from ..formulas.read.syntax import BadInput, nearest
 from ..result import listed
 from ..verify.numeric.evaluation import conform
 from ..verify.numeric.points import POSITIVE, USUAL, Regime, Space
-from .paths import DEEPEST, Attribute, Path, from_the_owner, keys_in, leaves_of, spelled
+from .paths import (
+    DEEPEST,
+    Attribute,
+    Path,
+    from_the_owner,
+    is_sequence,
+    keys_in,
+    leaves_of,
+    like,
+    spelled,
+)
+from .tensors import viewed
 
 MOST_ENTRIES = 50_000_000  # that `shapes` may ask to be drawn
 PAIRED = 4  # the seed of the point at which one-hot examples come in pairs
@@ -46,13 +57,13 @@ def mapped(x: Any, leaf: Leaf, path: Path = ()) -> Any:
         new = copy.copy(x)
         new.update({key: mapped(x[key], leaf, (*path, key)) for key in x})
         return new
-    if len(path) < DEEPEST and type(x) in (list, tuple):
-        return type(x)(mapped(item, leaf, (*path, i)) for i, item in enumerate(x))
+    if len(path) < DEEPEST and is_sequence(x):
+        return like(x, (mapped(item, leaf, (*path, i)) for i, item in enumerate(x)))
     return leaf(path, x)
 
 
 def fresh(_: Path, x: Any) -> Any:
-    return x.copy("K") if isinstance(x, np.ndarray) else x
+    return array.copy("K") if isinstance(array := viewed(x), np.ndarray) else x
 
 
 def length(x: Array) -> float:
@@ -116,7 +127,7 @@ class Arguments:
             if labels:
                 self.labels[name] = labels
         arrays = [name for name in wrt if name in at and not _holds_arrays(at[name])]
-        self.given |= {name: to_float(at[name], name) for name in arrays}
+        self.given |= {name: to_float(viewed(at[name]), name) for name in arrays}
         self.leaves = leaves_of(self.given)
         self.groups = {name: found for name in wrt if (found := self._members(name))}
         self.wrt = wrt = [member for name in wrt for member in self.groups.get(name, [name])]
@@ -221,16 +232,11 @@ class Arguments:
     def domain(self, name: str) -> str:
         return self.variables[name].domain if name in self.variables else ""
 
-    def at(self, setting: Setting, name: str, leaf: Leaf) -> Any:
-        """One argument. A model that holds a weight twice has the moved one in both places."""
-        moved = {self.paths[key]: value for key, value in setting.values.items()}
-        weights = {id(self.leaves[path]): path for path in moved if path[0] == name == "self"}
-
-        def placed(path: Path, x: Any) -> Any:
-            path = weights.get(id(x), path) if isinstance(x, np.ndarray) else path
-            return leaf(path, moved[path][()] if path in moved else x)
-
-        return mapped(self.given[name], placed, (name,))
+    def at(self, setting: Setting, name: str, leaf: Leaf, options: Mapping[Path, Any]) -> Any:
+        """One argument, with the setting's values and those of the options in it."""
+        moved = {self.paths[key]: value[()] for key, value in setting.values.items()}
+        moved = {**options, **moved}
+        return mapped(self.given[name], lambda path, x: leaf(path, moved.get(path, x)), (name,))
 
     def near(
         self, setting: Setting, rng: np.random.Generator, noise: float, scale: float = 1
@@ -268,14 +274,19 @@ class Arguments:
         return sizes
 
     def drawn_in(
-        self, rng: np.random.Generator, regime: Regime, seed: int, sizes: Mapping[str, int] = {}
+        self,
+        rng: np.random.Generator,
+        regime: Regime,
+        seed: int,
+        sizes: Mapping[str, int] = {},
+        most: int = MOST_ENTRIES,
     ) -> Setting:
         point = self.space.sizes(rng)
         chosen = self._with_room_for_classes(point.sizes | self.sizes | dict(sizes))
         point = replace(point, sizes=chosen, repeats={})
         entries = sum(prod(map(point.held, self.variables[name].dims)) for name in self.drawn)
-        if entries > MOST_ENTRIES:
-            raise ValueError(f"these shapes take over {MOST_ENTRIES:,} entries: name the sizes")
+        if entries > most:
+            raise ValueError(f"these shapes take over {most:,} entries: name the sizes")
         values = {}
         for name in self.paths:
             if name in self.variables:

@@ -3,17 +3,17 @@
 import ast
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
 
 from ..formulas.read.syntax import Source
 from ..result import Mistake, Result, listed
+from .arguments import Setting
 from .differences import Probe
-from .editing import SourceFile, called, running, source_files
+from .editing import SourceFile, called, source_files
 from .numbers import attempt
-from .program import Program
+from .program import Outputs, Program
 
 CLIPS = ("clip", "clamp", "minimum", "maximum")
 
@@ -39,10 +39,11 @@ def _is_rescaling(statement: ast.stmt) -> bool:
 
 
 class Unclipped(ast.NodeTransformer):
-    """It takes the clips out of some lines, and notes every line that has one in `found`."""
+    """It takes the clips out of some lines, and notes every line that has one in `found`.
+    What was clipped is multiplied by the factor."""
 
-    def __init__(self, lines: list[int]) -> None:
-        self.lines = lines
+    def __init__(self, lines: list[int], factor: float = 1) -> None:
+        self.lines, self.factor = lines, factor
         self.found: list[int] = []
 
     def _without(self, node: ast.stmt | ast.expr, rest: ast.AST) -> ast.AST:
@@ -51,7 +52,7 @@ class Unclipped(ast.NodeTransformer):
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         if (array := _clipped(node)) is not None:
-            return self._without(node, array)
+            return self._without(node, ast.BinOp(array, ast.Mult(), ast.Constant(self.factor)))
         return self.generic_visit(node)
 
     def visit_Assign(self, node: ast.Assign) -> ast.AST:
@@ -71,23 +72,35 @@ class Unclipped(ast.NodeTransformer):
 
 def _lines_with_clips(file: SourceFile) -> list[int]:
     survey = Unclipped([])
-    survey.visit(deepcopy(file.tree))
+    survey.visit(file.tree)
     return sorted(file.reached_lines().intersection(survey.found))
 
 
-def clipping(
+def _without(file: SourceFile, lines: list[int], factor: float = 1) -> AbstractContextManager[None]:
+    edited = Unclipped(lines, factor).visit(ast.parse(file.source.text))
+    return file.running(ast.fix_missing_locations(edited))
+
+
+def outside_the_loss(program: Program, setting: Setting, before: Outputs) -> set[tuple[str, int]]:
+    """The files and lines of the clips that the loss does not use."""
+    found = set()
+    for file in source_files(program):
+        for line in _lines_with_clips(file):
+            with _without(file, [line], factor=0.5):
+                if program.losses([setting])[0] == before.loss:
+                    found.add((file.path, line))
+    return found
+
+
+def as_the_cause(
     result: Result, program: Program, failure: Probe, holds: Callable[[], bool]
 ) -> Result | None:
     """The report, if clips that the loss does not use are all that is wrong."""
     name, before = failure.block.argument, failure.outputs
-
-    def without(file: SourceFile, lines: list[int]) -> AbstractContextManager[None]:
-        return running(file.tree, Unclipped(lines).visit(deepcopy(file.tree)), file.codes)
-
     for file in source_files(program):
         lines, active = [], []
         for line in _lines_with_clips(file):
-            with without(file, [line]):
+            with _without(file, [line]):
                 after = attempt(program, failure.setting)
             if after and after.loss == before.loss:
                 lines.append(line)
@@ -95,7 +108,7 @@ def clipping(
                     active.append(line)
         # A backward pass may need some of its clips, as it does for the slope of a maximum.
         for chosen in filter(None, [lines, *([line] for line in active if lines[1:])]):
-            with without(file, chosen):
+            with _without(file, chosen):
                 if holds():
                     shown = [line for line in active if line in chosen] or chosen
                     return _reported(result, file.source, shown)

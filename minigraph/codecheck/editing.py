@@ -1,9 +1,9 @@
 """The user's source files, and running their functions with another text for a while."""
 
 import ast
-import gc
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
+from functools import lru_cache
 from os.path import relpath
 from types import CodeType, FunctionType
 from typing import Any, NamedTuple
@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 from executing import Source as Parsed
 
 from ..formulas.read.syntax import Source
+from .ownership import codes_in
+from .process import swapped
 from .program import Program
 
 
@@ -18,12 +20,6 @@ def short(path: str) -> str:
     with suppress(ValueError):  # it is on another drive
         return min(relpath(path), path, key=len)
     return path
-
-
-def codes_in(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for inner in code.co_consts:
-        yield from codes_in(inner) if isinstance(inner, CodeType) else ()
 
 
 def _identity(code: CodeType) -> Any:
@@ -35,41 +31,47 @@ def _identity(code: CodeType) -> Any:
     )
 
 
-@contextmanager
-def running(old: str | ast.Module, new: str | ast.Module, codes: set[CodeType]) -> Iterator[None]:
-    """For a while, the functions that have these codes run the new text. No module is run again."""
-    before, after = (list(codes_in(compile(x, "<mended>", "exec"))) for x in (old, new))
-    at = {_identity(a): b for a, b in zip(before, after, strict=True)}
-    with ExitStack() as undo:
-        for function in gc.get_referrers(*codes):
-            if isinstance(function, FunctionType) and (code := function.__code__) in codes:
-                undo.callback(setattr, function, "__code__", code)
-                function.__code__ = at[_identity(code)]
-        yield
+def _functions(module: CodeType) -> Iterator[CodeType]:
+    """Without comprehensions, which an edit may add or take away."""
+    return (x for x in codes_in(module) if x.co_name == "<lambda>" or "<" not in x.co_name)
 
 
 class SourceFile(NamedTuple):
+    path: str
     source: Source
     tree: ast.Module
-    codes: set[CodeType]  # of the functions in it that the program can reach
+    functions: list[FunctionType]  # those in it that the program can reach
 
     def reached_lines(self) -> set[int]:
         lines: set[int] = set()
-        for code in self.codes:
+        for code in (function.__code__ for function in self.functions):
             last = max(line or 0 for _, _, line in code.co_lines())
             lines.update(range(code.co_firstlineno, last + 1))
         return lines
 
+    def running(self, edited: ast.Module) -> AbstractContextManager[None]:
+        """For a while, its functions run as they are in that tree. No module is run again."""
+        after = _functions(compile(edited, self.path, "exec"))
+        at = dict(zip(_parsed(self.source.text)[1], after, strict=True))
+        return swapped({x: at[_identity(x.__code__)] for x in self.functions})
+
+
+@lru_cache(maxsize=32)
+def _parsed(text: str) -> tuple[ast.Module, list[Any]]:
+    """The tree, and what tells each of its functions from the others."""
+    return ast.parse(text), list(map(_identity, _functions(compile(text, "<file>", "exec"))))
+
 
 def source_files(program: Program) -> Iterator[SourceFile]:
     """Those that are at hand, and still hold the functions as they were defined."""
-    every = [function.__code__ for function in program.state.functions]
-    for name in dict.fromkeys(code.co_filename for code in every):
-        text, codes = Parsed.for_filename(name).text, {x for x in every if x.co_filename == name}
+    every = program.state.functions
+    for name in dict.fromkeys(function.__code__.co_filename for function in every):
+        text = program.texts.get(name) or Parsed.for_filename(name).text
+        functions = [x for x in every if x.__code__.co_filename == name]
         with suppress(SyntaxError):
-            defined = set(map(_identity, codes_in(compile(text, name, "exec"))))
-            if defined >= set(map(_identity, codes)):
-                yield SourceFile(Source(short(name), text), ast.parse(text), codes)
+            tree, defined = _parsed(text)
+            if set(defined) >= {_identity(x.__code__) for x in functions}:
+                yield SourceFile(name, Source(short(name), text), tree, functions)
 
 
 def called(call: ast.Call) -> str:

@@ -1,110 +1,209 @@
-"""A torch.autograd.Function or a jax.custom_vjp, as a forward and a backward pass on NumPy arrays.
+"""The rules of a torch.autograd.Function, a jax.custom_vjp or a jax.custom_jvp, each as a forward
+and a backward pass.
 
-The library itself calls the user's code, so its own rules pair gradients with arguments.
+The library itself calls the user's code, so its own conventions hold. A backward pass gives a dict
+of gradients, with None where the rule gives none.
 """
 
 import inspect
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
-from typing import Any
+from importlib import import_module
+from types import ModuleType
+from typing import Any, NamedTuple
 
 import numpy as np
 
-Function = Callable[..., Any]
-PASSES = (
-    ("forward", "forward_pass", "forward_propagation", "forward_prop", "fprop"),
-    ("backward", "backward_pass", "backward_propagation", "backward_prop", "backprop", "bprop"),
-)
+from ..engine.shapes import Array
+from .pairing import Misuse
+from .task import Function
+from .tensors import viewed
+
+MOST_TANGENTS = 2000  # a forward-mode rule is run once for each entry
 
 
-def as_array(x: Any) -> Any:
-    torch, jax = sys.modules.get("torch"), sys.modules.get("jax")
-    if torch and isinstance(x, torch.Tensor):
-        x = x.detach().cpu().numpy()
-    elif not (jax and isinstance(x, jax.Array)):
-        return x
-    return np.array(x, float if x.dtype.kind == "f" else x.dtype)
+class Rule(NamedTuple):
+    name: str
+    forward: Function
+    backward: Function
+    value: Function | None = None  # a forward pass that gives the output as the rule computes it
 
 
-def _is_float(x: Any) -> bool:
-    return isinstance(x, np.ndarray | np.floating) and x.dtype.kind == "f"
+class Framework(NamedTuple):
+    library: ModuleType
+    rules: list[Rule]
+    unchecked: Sequence[str] = ()  # its other rules
 
 
 def _ordered(signature: inspect.Signature, given: Mapping[str, Any]) -> dict[str, Any]:
-    bound = signature.bind(**given)
-    bound.apply_defaults()
-    return dict(bound.arguments)
+    """Defaults at the end are left out, as a caller leaves them. The rest go to *args."""
+    named = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
+    signature.bind(**given)
+    while named and named[-1].name not in given:
+        named.pop()
+    return {p.name: p.default for p in named} | dict(given)
 
 
-def _torch_forward(function: Any, signature: inspect.Signature, /, **given: Any) -> tuple[Any, ...]:
+def _with_signature(forward: Function, own: Sequence[inspect.Parameter], *args: Any) -> Function:
+    named = [p for p in own if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+    named = [p.replace(kind=p.KEYWORD_ONLY) for p in named]
+    if len(named) < len(own):
+        named.append(inspect.Parameter("others", inspect.Parameter.VAR_KEYWORD))
+    function: Any = partial(forward, *args, signature := inspect.Signature(named))
+    function.__signature__ = signature
+    return function  # type: ignore[no-any-return]
+
+
+def _transposed(push: Callable[[Array], Any], count: int) -> Array:
+    """The gradient that a forward-mode rule implies. `push` gives the loss's slope along each row.
+    If the rule is not linear in its tangents, then the last row puts the gradient off."""
+    if count > MOST_TANGENTS:
+        raise Misuse(f"a jvp is checked on at most {MOST_TANGENTS:,} entries: give smaller inputs")
+    rng = np.random.default_rng(0)
+    scales, v = rng.uniform(0.5, 1.5, count), rng.standard_normal(count)
+    slopes = np.asarray(push(np.vstack([np.diag(scales), v])), float)
+    gradient: Array = slopes[:-1] / scales
+    if np.isclose(slopes[-1], gradient @ v, 1e-3, 1e-3 * np.abs(gradient).sum()):
+        return gradient
+    return np.asarray(gradient + v * (slopes[-1] - gradient @ v) / (v @ v))
+
+
+# torch
+
+
+def _torch_outputs(function: Any, inputs: Mapping[str, Any]) -> Sequence[Any]:
     torch = sys.modules["torch"]
-    inputs = {
-        name: torch.tensor(x, requires_grad=_is_float(x))
-        if isinstance(x, np.ndarray | np.floating)
-        else x
-        for name, x in _ordered(signature, given).items()
-    }
-    copies = (
-        x.clone() if torch.is_tensor(x) else x for x in inputs.values()
-    )  # it may work in place
+    copies = (x.clone() if torch.is_tensor(x) else x for x in inputs.values())  # for work in place
     with torch.enable_grad():
         outs = function.apply(*copies)
-    outs = [
-        x for x in (outs if isinstance(outs, tuple) else [outs]) if getattr(x, "requires_grad", 0)
-    ]
-    return *map(as_array, outs), (outs, inputs)
+    return outs if isinstance(outs, tuple) else [outs]
+
+
+def _torch_forward(
+    function: Any, wrt: Collection[str], signature: inspect.Signature, /, **given: Any
+) -> tuple[Any, ...]:
+    inputs = _ordered(signature, given)
+    for name, x in inputs.items():
+        if sys.modules["torch"].is_tensor(x):
+            x.requires_grad_(name in wrt)
+    every = _torch_outputs(function, inputs)
+    kept = [i for i, out in enumerate(every) if getattr(out, "requires_grad", False)]
+    moved = {name: x for name, x in inputs.items() if name in wrt}
+    return *(every[i] for i in kept), (function, inputs, moved, {i: every[i] for i in kept})
 
 
 def _torch_backward(*passed: Any) -> dict[str, Any]:
-    torch, (*douts, (outs, inputs)) = sys.modules["torch"], passed
-    moved = {name: x for name, x in inputs.items() if getattr(x, "requires_grad", False)}
-    douts = [torch.tensor(d, dtype=out.dtype) for d, out in zip(douts, outs, strict=True)]
-    found = torch.autograd.grad(outs, [*moved.values()], douts, materialize_grads=True)
-    return dict(zip(moved, map(as_array, found), strict=True))
+    *douts, (_, _, moved, outs) = passed
+    grad = sys.modules["torch"].autograd.grad
+    found = grad([*outs.values()], [*moved.values()], douts, allow_unused=True)
+    return dict(zip(moved, found, strict=True))
+
+
+def _torch_jvp(*passed: Any) -> dict[str, Any]:
+    *douts, (function, inputs, moved, outs) = passed
+    duals = sys.modules["torch"].autograd.forward_ad
+    ends = np.cumsum([x.numel() for x in moved.values()])
+
+    def parted(flat: Array) -> dict[str, Any]:
+        parts = zip(moved.items(), np.split(flat, ends[:-1]), strict=True)
+        return {name: x.new_tensor(part).reshape(x.shape) for (name, x), part in parts}
+
+    def slope(row: Array) -> float:
+        with duals.dual_level():
+            new = {k: duals.make_dual(moved[k].detach(), t) for k, t in parted(row).items()}
+            every = _torch_outputs(function, inputs | new)
+            pairs = zip((duals.unpack_dual(every[i]).tangent for i in outs), douts, strict=True)
+            return sum(float((t * dout).sum()) for t, dout in pairs if t is not None)
+
+    return parted(_transposed(lambda rows: [*map(slope, rows)], ends[-1]))
+
+
+def _of_torch(torch: ModuleType, function: Any, wrt: Collection[str]) -> Framework:
+    def defines(name: str) -> bool:
+        return getattr(function, name) is not getattr(torch.autograd.Function, name)
+
+    own = [*inspect.signature(function.forward).parameters.values()]
+    own = own if defines("setup_context") else own[1:]
+    forward = _with_signature(_torch_forward, own, function, wrt)
+    rules = []
+    if defines("backward") or defines("vjp") or not defines("jvp"):
+        rules.append(Rule("gradient", forward, _torch_backward))
+    if defines("jvp"):
+        rules.append(Rule("jvp", forward, _torch_jvp))
+    return Framework(torch, rules, ["vmap"] if defines("vmap") else [])
+
+
+# jax
 
 
 def _jax_forward(
-    rules: tuple[Any, ...], signature: inspect.Signature, /, **given: Any
+    codes: Sequence[Any], wrt: Collection[str], signature: inspect.Signature, /, **given: Any
 ) -> tuple[Any, ...]:
-    jax, function, inputs = sys.modules["jax"], rules[0], _ordered(signature, given)
-    with jax.enable_x64():
-        inputs = {
-            k: jax.numpy.asarray(x) if isinstance(x, np.ndarray) else x for k, x in inputs.items()
-        }
-        outs = jax.tree.leaves(function(*inputs.values()))
-    return *map(as_array, outs), (function, inputs)
+    """`codes` has the function, and then its rules, so that edits can reach them."""
+    jax, function, inputs = sys.modules["jax"], codes[0], _ordered(signature, given)
+    fixed = [name for i, name in enumerate(inputs) if i in function.nondiff_argnums]
+    moved = {name: x for name, x in inputs.items() if name in wrt and name not in fixed}
+
+    def outputs(new: dict[str, Any]) -> list[Any]:
+        leaves = map(jax.numpy.asarray, jax.tree.leaves(function(*(inputs | new).values())))
+        return [x for x in leaves if jax.numpy.issubdtype(x.dtype, np.floating)]
+
+    return *outputs(moved), (outputs, moved)
+
+
+def _jax_value(*args: Any, **given: Any) -> tuple[Any, ...]:
+    *_, (outputs, moved) = _jax_forward(*args, **given)
+    if isinstance(args[0][0], (jax := sys.modules["jax"]).custom_jvp):
+        return *jax.jvp(outputs, (moved,), (moved,))[0], None
+    return *jax.vjp(outputs, moved)[0], None
 
 
 def _jax_backward(*passed: Any) -> dict[str, Any]:
-    jax, (*douts, (function, inputs)) = sys.modules["jax"], passed
-    fixed = [list(inputs)[i] for i in function.nondiff_argnums]
-    moved = {k: x for k, x in inputs.items() if _is_float(as_array(x)) and k not in fixed}
-    with jax.enable_x64():
-        _, pull = jax.vjp(lambda new: jax.tree.leaves(function(*(inputs | new).values())), moved)
-        (found,) = pull(list(map(jax.numpy.asarray, douts)))
-    return {name: as_array(g) for name, g in found.items()}
+    """jax puts 0 for a rule's None. That is the only gradient which a NaN upstream leaves at 0."""
+    jax, (*douts, (outputs, moved)) = sys.modules["jax"], passed
+    pull = jax.vjp(outputs, moved)[1]
+
+    def is_zero(g: Any) -> bool:
+        return g.dtype == jax.dtypes.float0 or not viewed(g).any()
+
+    (found,) = pull(douts)
+    if any(map(is_zero, jax.tree.leaves(found))):
+        (spoilt,) = pull([np.nan * dout for dout in douts])
+        found = jax.tree.map(lambda g, h: None if is_zero(g) and is_zero(h) else g, found, spoilt)
+    return dict(found)
 
 
-def _method(layer: Any, names: Sequence[str]) -> Any:
-    return next((getattr(layer, name) for name in names if hasattr(layer, name)), None)
+def _jax_jvp(*passed: Any) -> dict[str, Any]:
+    jax, (*douts, (outputs, moved)) = sys.modules["jax"], passed
+    flat, parted = import_module("jax.flatten_util").ravel_pytree(moved)
+
+    def slope(row: Any) -> Any:
+        tangents = jax.jvp(outputs, (moved,), (parted(row),))[1]
+        return sum((t * dout).sum() for t, dout in zip(tangents, douts, strict=True))
+
+    gradient = _transposed(lambda rows: jax.vmap(slope)(rows.astype(flat.dtype)), flat.size)
+    return dict(parted(gradient.astype(flat.dtype)))
 
 
-def passes_of(layer: Any) -> tuple[Function, Function]:
-    torch, jax = sys.modules.get("torch"), sys.modules.get("jax")
-    forward: Any
-    if torch and isinstance(layer, torch.autograd.function.FunctionMeta):
-        takes = list(inspect.signature(layer.forward).parameters.values())
-        has_context = layer.setup_context is torch.autograd.Function.setup_context
-        signature = inspect.Signature(takes[1:] if has_context else takes)
-        forward, backward = partial(_torch_forward, layer, signature), _torch_backward
-    elif jax and isinstance(layer, jax.custom_vjp):
-        signature, rules = inspect.signature(layer.fun), (layer, layer.fun, layer.fwd, layer.bwd)
-        forward, backward = partial(_jax_forward, rules, signature), _jax_backward
-    elif not isinstance(layer, type) and all(passes := [_method(layer, x) for x in PASSES]):
-        return passes[0], passes[1]
-    else:
-        kinds = "a layer object, a torch.autograd.Function or a jax.custom_vjp"
-        raise TypeError(f"give the forward and the backward pass, or else {kinds}")
-    forward.__signature__ = signature
-    return forward, backward
+def _of_jax(jax: ModuleType, function: Any, wrt: Collection[str]) -> Framework:
+    own = [*inspect.signature(function.fun).parameters.values()]
+    codes = [function, *filter(callable, vars(function).values())]
+    forward, value = (_with_signature(x, own, codes, wrt) for x in (_jax_forward, _jax_value))
+    if isinstance(function, jax.custom_jvp):
+        return Framework(jax, [Rule("jvp", forward, _jax_jvp, value)])
+    return Framework(jax, [Rule("gradient", forward, _jax_backward, value)])
+
+
+def framework_of(layer: Any, wrt: Collection[str]) -> Framework | None:
+    """The arguments in `wrt` are those that require a gradient."""
+    if torch := sys.modules.get("torch"):
+        function = getattr(layer, "__self__", layer)  # it may be the function's `apply`
+        if isinstance(function, torch.autograd.function.FunctionMeta):
+            return _of_torch(torch, function, wrt)
+    if jax := sys.modules.get("jax"):
+        kinds = jax.custom_vjp, jax.custom_jvp
+        function = inspect.unwrap(layer, stop=lambda x: isinstance(x, kinds))  # as from jax.jit
+        if isinstance(function, kinds):
+            return _of_jax(jax, function, wrt)
+    return None

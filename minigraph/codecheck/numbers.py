@@ -6,7 +6,6 @@ from typing import Literal
 
 import numpy as np
 
-from ..engine.shapes import Array
 from ..result import Verdict
 from .arguments import Setting, length, spread
 from .differences import DATA_ULPS, Block, Outcome, Probe
@@ -29,7 +28,6 @@ class Evidence:
     verdict: Verdict
     reason: str = ""
     failure: Probe | None = None
-    true: Array | None = None  # at the failure, where something sharper than differences knows it
     isolated: bool = False  # it fails at one point, and not around it
     flat: bool = False  # the loss does not change with this block
     blank: bool = False  # not even by rounding, as it would if terms cancelled
@@ -170,6 +168,12 @@ class Numbers:
             blank = all(probe.flat and not probe.claimed.any() for probe in probes)
             return Evidence("tested", f"{FLAT} at {len(points)} points", flat=True, blank=blank)
         return Evidence("undecided", "rounding error or kinks swamp the differences of the loss")
+
+    def is_far_off(self, points: Sequence[Point]) -> bool:
+        """Is the gap more than any solver leaves, at most of the points?"""
+        probes = [Probe(self.program, self.block, *point) for point in points]
+        far = [x for x in probes if self._compare(x) == "different" and not x.share < 10 * GROSS]
+        return 2 * len(far) > len(probes)
 
     def failure_among(self, aimed: Iterable[Point]) -> Evidence | None:
         """A gap beside a threshold may well be at one scale only, so its size must vouch for it."""

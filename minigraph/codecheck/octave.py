@@ -45,6 +45,8 @@ class OctaveFunction:
         self.path = path.resolve()
         text = _IGNORED.sub("", path.read_text("utf-8-sig", "replace"))
         self.thresholds = [float(number) for number in _COMPARED.findall(text)]
+        self.words = re.findall(r"[\w.]+", text)
+        self.integers = [float(word) for word in self.words if word.isdecimal()]
         head = _HEAD.match(text)
         if not head or path.suffix != ".m" or not path.stem.isidentifier():
             raise ValueError(

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..result import listed
 from .paths import Path, from_the_owner, keys_in, spelled
+from .tensors import viewed
 
 SPELLINGS: tuple[str, ...] = (
     "d{}",
@@ -39,11 +40,21 @@ class Filled(dict[Any, Any]):
     """A dict such as `grads`, which the code was passed and has put gradients in."""
 
 
+def is_gradients(name: str, x: Any) -> bool:
+    return isinstance(x, dict) and not set(name.lower().split("_")).isdisjoint(GRADIENTS)
+
+
+def is_accumulator(name: str, x: Any, wrt: Sequence[str]) -> bool:
+    """Is it an argument that gradients are added to, such as `grads` or `dW`?"""
+    is_named = any(name in _spellings(array) for array in wrt)
+    return is_gradients(name, x) or (is_named and (isinstance(x, dict) or np.ndim(x) > 0))
+
+
 def with_filled(returned: Any, passed: Mapping[str, Any]) -> Any:
     """What the code returns, and then what it has filled."""
-    filled = [
-        Filled(x) for name, x in passed.items() if name in GRADIENTS and type(x) is dict and x
-    ]
+    filled = [Filled(x) for name, x in passed.items() if is_gradients(name, x) and x]
+    if returned is not None:  # an entry that is still 0 is only left from an earlier call
+        filled = [Filled({k: g for k, g in x.items() if np.any(viewed(g))}) for x in filled]
     if not filled or isinstance(returned, Mapping):
         return returned
     if returned is None:
@@ -84,6 +95,19 @@ def by_name(returned: Mapping[Any, Any], paths: Mapping[str, Path]) -> dict[str,
         if (g := next((x for x in gradients if x is not None), None)) is not None:
             found[name] = g
     return found
+
+
+def in_dicts(returned: Any, paths: Mapping[str, Path]) -> tuple[dict[str, Any], Any]:
+    """The gradients that come in dicts, and what else is returned."""
+    found: dict[str, Any] = {}
+    parts, rest = returned if isinstance(returned, tuple) else (returned,), []
+    for part in parts:
+        if isinstance(part, Mapping) and (own := by_name(part, paths)):
+            found |= own
+        elif not isinstance(part, Filled):
+            rest.append(part)
+    is_whole = not found and len(rest) == len(parts)
+    return found, returned if is_whole else tuple(rest)
 
 
 def by_order(

@@ -10,7 +10,7 @@ import numpy as np
 from ..engine.shapes import describe
 from ..result import listed
 from .pairing import Misuse
-from .steps import concrete
+from .paths import is_object
 
 _UPSTREAM = re.compile(r"d(?!ata|im|rop|enom|iff|ist|ecay)\w+|grad\w*|\w+_grads?|upstream\w*")
 _CACHE = re.compile(r"\w*(cache|ctx|tape|saved|residuals|memo)\w*|res")
@@ -25,12 +25,17 @@ def left_output(layer: Any) -> Any:
     raise Misuse(f"forward returns nothing, and leaves none of {listed(OUTPUTS)} on a layer")
 
 
+def is_scalar(outs: Sequence[Any]) -> bool:
+    return len(outs) == 1 and not np.shape(outs[0])
+
+
 class Backward:
     """`given` has the names of the values at hand, and `inputs` those that forward takes."""
 
     def __init__(
         self, function: Callable[..., Any], given: Collection[str], inputs: Collection[str]
     ) -> None:
+        self.function = function
         every = inspect.signature(function).parameters.values()
         self.takes_any = any(p.kind is p.VAR_POSITIONAL for p in every)
         self.is_positional = any(p.kind is p.POSITIONAL_ONLY for p in every)
@@ -40,14 +45,15 @@ class Backward:
         self.required = [p.name for p in named if p.default is p.empty and p.name in self.names]
         self.inputs = [name for name in self.names if name in given]
         self.every = [p.name for p in named]
+        self.has_extras = False  # has forward returned more than backward takes?
 
     def given_upstream(self, outs: Sequence[Any], values: Mapping[str, Any]) -> list[str]:
         """The parameters for the upstream gradients, if the user has given their values."""
         names = [x for x in self.every if not _CACHE.fullmatch(x)][: len(outs)]
         if not names or not set(names) <= set(self.options):
             return []
-        shapes = [np.shape(concrete(values[name])) for name in names]
-        wanted = [np.shape(concrete(out)) for out in outs]
+        shapes = [tuple(np.shape(values[name])) for name in names]
+        wanted = [tuple(np.shape(out)) for out in outs]
         is_named = bool(_UPSTREAM.fullmatch(names[0]))
         if is_named and shapes != wanted:
             raise Misuse(f"{names[0]} {describe(shapes[0])}, but the output {describe(wanted[0])}")
@@ -58,10 +64,15 @@ class Backward:
         if not isinstance(returned, tuple):
             return [returned], ()
         marks = [bool(_UPSTREAM.fullmatch(name)) for name in self.required]
+        count = [*marks, False].index(False)
         if len(marks) == len(returned) and marks[0] and not _CACHE.fullmatch(self.required[-1]):
-            count = [*marks, False].index(False)
             return returned[:count], returned[count:]
-        return returned[:-1], returned[-1:]
+        if len(returned) <= max(len(self.names), 2) or self.takes_any:
+            return returned[:-1], returned[-1:]
+        self.has_extras = True
+        outs, rest = returned[: count or 1], returned[count or 1 :]
+        holders = [x for x in rest if isinstance(x, dict | list | tuple) or is_object(x)]
+        return outs, holders[:1] or rest[:1]
 
     def slots(self, count: int, is_loss: bool) -> list[str]:
         """The parameters that get upstream gradients and caches, of which there are `count`."""

@@ -1,10 +1,14 @@
 """The way to an array that an argument or a model holds, such as layers[0].W."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
-from .state import LONG, is_users
+import numpy as np
+
+from .ownership import is_users
+from .state import LONG
+from .tensors import viewed
 
 DEEPEST = 7  # keys in a path
 Path = tuple[Any, ...]  # an argument's name, or "self", and the keys that lead into it
@@ -18,16 +22,25 @@ def is_object(x: Any) -> bool:
     return is_users(type(x)) and isinstance(getattr(x, "__dict__", None), dict)
 
 
-def leaves_of(x: Any) -> dict[Path, Any]:
+def is_sequence(x: Any) -> bool:
+    return type(x) in (list, tuple) or (isinstance(x, tuple) and hasattr(x, "_make"))
+
+
+def like(sequence: Any, items: Iterable[Any]) -> Any:
+    """A list, tuple or named tuple of the same type."""
+    return getattr(sequence, "_make", type(sequence))(items)
+
+
+def leaves_of(x: Any, view: Callable[[Any], Any] = viewed) -> dict[Path, Any]:
     """All that is no dict, list or tuple. Under "self", objects are looked into as well."""
-    return dict(_leaves(x, (), ()))
+    return {path: view(leaf) for path, leaf in _leaves(x, (), ())}
 
 
 def _leaves(x: Any, path: Path, above: tuple[int, ...]) -> Iterator[tuple[Path, Any]]:
     items: Any = None
     if isinstance(x, dict):
         items = x.items()
-    elif type(x) in (list, tuple):
+    elif is_sequence(x):
         items = enumerate(x)
     elif path[:1] == ("self",) and is_object(x):
         items = ((Attribute(name), value) for name, value in vars(x).items())
@@ -53,6 +66,29 @@ def along(root: Any, keys: Path) -> list[Any]:
     for key in keys:
         found.append(contents(found[-1])[key])
     return found
+
+
+def put(holder: Any, keys: Path, value: Any) -> Any:
+    """Put the value where the keys lead, and give the holder. An array is filled in place, and a
+    tuple is made anew."""
+    if not keys:
+        if not isinstance(array := viewed(holder), np.ndarray) or not array.flags.writeable:
+            return value
+        array[...] = value
+        return holder
+    key, own = keys[0], contents(holder)
+    if isinstance(own, dict) and key not in own:  # it is the class's attribute
+        own[key] = value
+    elif (new := put(own[key], keys[1:], value)) is not own[key]:
+        if isinstance(holder, tuple):
+            return like(holder, (new if i == key else x for i, x in enumerate(holder)))
+        own[key] = new
+    return holder
+
+
+def last_name(path: Path) -> str:
+    """W, of layers[0].W[1]."""
+    return str([key for key in path if isinstance(key, str)][-1])
 
 
 def keys_in(text: str) -> Path:

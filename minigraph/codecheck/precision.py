@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .state import is_users, words
+from .ownership import is_users, words
+from .tensors import viewed
 
 DOUBLE, SINGLE = 1e-16, 1.2e-7
 NAMES = {"float32", "single", "f4"}
@@ -14,7 +15,7 @@ LARGEST = 1000  # rows of a matrix whose condition number is computed
 
 def of_type(x: Any) -> float:
     """An array's, a sparse matrix's or a number's."""
-    kind = None if is_users(type(x)) else getattr(x, "dtype", None)
+    kind = None if is_users(type(x)) else getattr(viewed(x), "dtype", None)
     return float(np.finfo(kind).eps) if isinstance(kind, np.dtype) and kind.kind == "f" else DOUBLE
 
 

@@ -1,163 +1,161 @@
 """The user's functions, whatever their signatures, as one that gives a loss and its gradients."""
 
-import inspect
-import io
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, redirect_stdout, suppress
-from itertools import starmap
-from keyword import iskeyword
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..engine.shapes import Array, describe, to_float
 from ..result import listed
-from .arguments import Arguments, Leaf, Setting, fresh
+from . import jacobians, pairing
+from .arguments import Arguments, Setting, fresh, mapped, spread
+from .jacobians import Jacobian, Layout
+from .model import Model
 from .octave import OctaveFunction
-from .pairing import Filled, Misuse, Order, by_name, by_order, given_places, left_at, with_filled
-from .passes import Backward, left_output
-from .paths import Path, along, contents, is_object, leaves_of, spelled
+from .pairing import Misuse, Order, by_order, given_places, in_dicts, left_at, with_filled
+from .passes import Backward, is_scalar, left_output
+from .paths import Path, leaves_of, spelled
 from .precision import DOUBLE, of_stored, of_type
 from .random_state import RandomState
 from .state import Change, State
-from .steps import concrete
+from .task import Function, Options, Task, named_parameters, parameters, takes
+from .tensors import Tensors, library_of, viewed
 
-Function = Callable[..., Any]
+
+class Called(NamedTuple):
+    value: Any  # the loss, or an array
+    returned: Any  # the gradients, in any form
+    upstream: Sequence[Array] = ()
 
 
 class Outputs(NamedTuple):
-    loss: Any
-    gradients: dict[str, Any]
-    upstream: Sequence[Any] = ()
+    loss: float
+    gradients: dict[str, Array]
+    upstream: Sequence[Array] = ()
+    jacobians: Mapping[str, Jacobian] = {}
+    misfits: Mapping[str, str] = {}  # for each gradient of the wrong shape, why it is
+
+    def claimed(self, name: str) -> Array:
+        return self.jacobians[name].entries if name in self.jacobians else self.gradients[name]
 
 
-def parameters(function: Function) -> Mapping[str, inspect.Parameter]:
-    if not callable(function):
-        raise TypeError(f"a function is needed, not a {type(function).__name__}")
-    return inspect.signature(function).parameters
-
-
-def named_parameters(function: Function) -> list[str]:
-    """Without *args and **options, whose own names no caller can use."""
-    every = parameters(function).items()
-    return [name for name, p in every if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
-
-
-def _takes(function: Function) -> Callable[[str], bool]:
-    known = parameters(function)
-    every = any(p.kind is p.VAR_KEYWORD for p in known.values())
-    return lambda name: every or name in known or (iskeyword(name) and name + "_" in known)
+def _cleared(_: Path, x: Any) -> Any:
+    return np.zeros_like(x) if isinstance(x, np.ndarray | float) else x
 
 
 class Program:
-    """`first` gives the loss, and the gradients too if there is no `second`. In a `layer` they are
-    the forward and the backward pass. `order` names the gradients of a tuple."""
-
-    def __init__(
-        self,
-        first: Function,
-        second: Function | None,
-        order: Sequence[str | None],
-        shapes: Mapping[str, Any],
-        at: Mapping[str, Any],
-        layer: Sequence[str] | None = None,  # a layer's float arrays: the order to fall back on
-        grads: Mapping[str, str] = {},
-    ) -> None:
-        self.first, self.second, self.order, self.layer = first, second, order, layer
-        self.takes = [_takes(f) for f in (first, second) if f is not None]
-        self.owner = next((f.__self__ for f in (first, second) if inspect.ismethod(f)), None)
-        own = getattr(self.owner, "__dict__", None)
-        self.attributes: dict[str, Any] = own if type(own) is dict else {}
-        taken = {*parameters(first), *(parameters(second) if second and layer is None else ())}
-        self.named = named_parameters(first)
-        self.paired_by: Order | None = None  # unless the gradients come in a dict
+    def __init__(self, task: Task) -> None:
+        self.task, self.order = task, task.order
+        first, second = self.first, self.second = task.first, task.second
+        self.takes = [takes(f) for f in (first, second) if f is not None]
+        self.named, self.in_octave = named_parameters(first), isinstance(first, OctaveFunction)
+        self.model = Model(task)
+        others = (x for x in task.at if x not in task.order and not self._is_taken(x))
+        paths = {name: found for name in others if (found := self.model.paths_to(name))}
+        at = {name: x for name, x in task.at.items() if name not in paths}
         self._check_taken("at=", at)
-        wrt = [name for name in order if name]
-        self.models = {name: x for name, x in at.items() if is_object(x)}  # these move in place too
-        self.arguments = Arguments(
-            wrt, shapes, {**at, "self": self.models | self.attributes}, taken
-        )
-        self.left = given_places(grads, self.arguments.wrt)  # where gradients are stored
-        self.is_paired = False  # until the other places have been looked for
-        given = {*self.arguments.given, *self.arguments.space.free} - {"self"}
-        self.backward = (
-            Backward(second, given, self.named) if second and layer is not None else None
-        )
+        self.pinned = {path: fresh(path, task.at[name]) for name in paths for path in paths[name]}
+        self.options: Options = self.pinned
+        is_layer = task.layer is not None
+        taken = {*parameters(first), *(parameters(second) if second and not is_layer else ())}
+        wrt = [name for name in task.order if name]
+        self.arguments = Arguments(wrt, task.shapes, {**at, "self": self.model.parts}, taken)
         self._check_taken("shapes=", self.arguments.drawn)
-        self.defaults = [
-            name
-            for name, p in parameters(first).items()
-            if isinstance(p.default, int | float)
-            and name not in {*self.arguments.given, *self.arguments.space.free}
-        ]
-        self.in_octave = isinstance(first, OctaveFunction)
-        passed = [x for path, x in self.arguments.leaves.items() if path[0] != "self"]
-        ways = (path[1:] for path in self.arguments.paths.values() if path[0] == "self")
-        weights = [x for way in ways for x in self.along(way)]
-        others = (x for x in passed if not isinstance(x, np.ndarray | int | float))
-        self.state = State([first, second, *weights, *others])
-        self.weights: list[Any] = weights  # a model's arrays that move, and what holds them
-        self.emptied: list[Change] = []
-        self.is_edited = False
+        given = {*self.arguments.given, *self.arguments.space.free} - {"self"}
+        self.backward = Backward(second, given, self.named) if second and is_layer else None
+        defaults = ((name, p.default) for name, p in parameters(first).items() if name not in given)
+        self.defaults = {name: x for name, x in defaults if isinstance(x, int | float)}
+        originals = leaves_of(dict(at), view=lambda x: x).items()
+        self.tensors = Tensors({path: x for path, x in originals if library_of(x)}, task.library)
+
+        # What runs of the code show of its form.
+        self.left = given_places(task.grads, self.arguments.wrt)  # where gradients are stored
+        self.is_paired = False  # until the other places have been looked for
+        self.paired_by: Order | None = None  # unless the gradients come in a dict
         self.reduces = False  # has backward taken no upstream gradient for an array of losses?
         self.reduction = "sum"  # that is then applied
-        self.random_state = RandomState(self.state.objects)
+        self.is_tuple_an_array = False  # as the residuals of some equations are
+        self.layouts: dict[str, Layout | None] = {}  # of Jacobians. None where none fits
+        self.is_entrywise: dict[str, bool] = {}
         self.flags: set[str] = set()  # the floating-point errors of the last call
-        self.precision = DOUBLE  # of the least exact thing that the code holds
+
+        passed = [x for path, x in self.arguments.leaves.items() if path[0] != "self"]
+        ways = (path for path in self.arguments.paths.values() if path[0] == "self")
+        self.weights = [x for way in ways for x in self.model.along(way)]  # and what holds them
+        objects = (x for x in passed if not isinstance(x, np.ndarray | int | float))
+        self.state = State([first, second, *self.weights, *objects])
+        self.random_state = RandomState(self.state.objects)
+        self.emptied: list[Change] = []
+        self.is_edited = False
+        self.texts: dict[str, str] = {}  # of the files that are edited for the moment
+        # That of the least exact thing that the code holds.
+        self.precision = max(DOUBLE, *map(of_stored, [*passed, *self.state.objects]))
         # That of the loss, the gradients and the weights that move in place: what differences see.
-        self.resolution = max(map(of_type, [0.0, *weights]))
-        self.allow_for([*passed, *self.state.objects])
+        self.resolution = max(map(of_type, [0.0, *self.weights]))
 
     @property
     def noise(self) -> float:
         """The relative gap that rounding alone may put between two runs."""
         return 1e4 * self.precision
 
-    def allow_for(self, stored: Iterable[Any]) -> None:
-        self.precision = max([self.precision, *map(of_stored, stored)])
+    def _is_taken(self, name: str) -> bool:
+        return any(takes(name) for takes in self.takes)
 
     def _check_taken(self, option: str, names: Iterable[str]) -> None:
         for name in names:
-            if not any(takes(name) for takes in self.takes):
+            if not self._is_taken(name):
                 known = listed(parameters(self.first) or ["nothing"])
                 raise TypeError(f"{option} has {name}, but the function takes {known}")
 
+    # The state in which each call starts
+
     def reset(self, values: Mapping[str, Any]) -> None:
-        """All is as it was found, but a model has those of the values that are its own."""
+        """All is as it was found, but a model has those values and options that are its own."""
         self.state.restore()
+        moved = {self.arguments.paths[name]: x[()] for name, x in values.items()}
+        for path, value in {**self.options, **moved}.items():
+            if path[0] == "self":
+                self.model.put(path, value)
         if self.weights:
             self.state.forget(self.emptied)
-        for name, value in values.items():
-            if (path := self.arguments.paths[name])[0] == "self":
-                self._put(path, value)
-        for path in self.left.values():  # a gradient may be added to what is there
-            with suppress(LookupError, TypeError, ValueError):
-                if isinstance(self.along(path[1:])[-1], np.ndarray | float):
-                    self._put(path, 0)
-
-    def along(self, keys: Path) -> list[Any]:
-        """All that a path from the model leads through."""
-        is_argument = bool(keys) and keys[0] in self.models and keys[0] not in self.attributes
-        return along(self.models if is_argument else self.attributes, keys)
-
-    def _put(self, path: Path, value: Any) -> None:
-        *_, holder, x = self.along(path[1:])
-        if isinstance(x, np.ndarray):
-            x[...] = value
-        else:
-            contents(holder)[path[-1]] = np.float64(value)
+        for place in self.left.values():  # a gradient may be added to what is there
+            self.model.clear(place)
 
     @contextmanager
-    def altered(self) -> Iterator[None]:
-        """Within this, the given arguments and the model may be changed. Then call `keep`."""
-        self.reset({})
-        state, given = self.state, dict(self.arguments.given)
+    def restoring(self) -> Iterator[None]:
+        """The code may be called within this. Then all is put back."""
+        found = self.state
+        try:
+            with np.errstate(all="call", call=lambda kind, _: self.flags.add(kind)):
+                yield
+        finally:
+            self.state = found
+            self.random_state.rewind()
+            found.restore(whole=True)
+            found.forget(())
+
+    @contextmanager
+    def having(self, options: Options) -> Iterator[None]:
+        before, self.options = self.options, {**self.options, **options}
         try:
             yield
         finally:
-            self.state, self.arguments.given = state, given
-            state.restore(whole=True)
+            self.options = before
+            self.state.restore(whole=True)
+
+    @contextmanager
+    def starting_from(self, change: Callable[[], object]) -> Iterator[None]:
+        """Within this, each call starts from the state that the change leaves."""
+        self.reset({})
+        found = self.state
+        try:
+            change()
+            self.state = State(found.objects)
+            yield
+        finally:
+            self.state = found
+            found.restore(whole=True)
 
     @contextmanager
     def as_exact_as_now(self) -> Iterator[None]:
@@ -169,105 +167,129 @@ class Program:
         finally:
             self.precision, self.resolution, self.is_edited = precision, resolution, False
 
-    def keep(self) -> None:
-        """Each later call starts from all that the code can reach as it is now."""
-        self.state = State(self.state.objects)
+    # Calls
 
-    @contextmanager
-    def quiet(self) -> Iterator[None]:
-        """The code is called hundreds of times, so what it prints is dropped."""
-        noting = np.errstate(all="call", call=lambda kind, _: self.flags.add(kind))
-        found = self.state
-        try:
-            with redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"), noting:
-                yield
-        finally:
-            self.state, self.emptied = found, []
-            self.random_state.rewind()
-            self.reset({})
-            self.state.restore(whole=True)
+    def subject(self, name: str) -> str:
+        if not self.layouts or self.task.is_hessian:
+            return f"the {self.task.noun} for {name}"
+        if Layout.ENTRYWISE in self.layouts.values():
+            return f"the slope for {name}"
+        return f"the Jacobian for {name}"
 
     def as_passed(self, setting: Setting) -> Setting:
         """MATLAB counts labels from 1."""
         drawn = self.arguments.labels.keys() & setting.values.keys() if self.in_octave else ()
         return setting.having({name: setting.values[name] + 1 for name in drawn})
 
-    def keywords(self, which: int, setting: Setting, leaf: Leaf) -> dict[str, Any]:
-        setting = self.as_passed(setting)
-        names = [name for name in self.arguments.given if name != "self"]
-        given = {name: self.arguments.at(setting, name, leaf) for name in names}
-        sizes = {k: n for k, n in setting.sizes.items() if k in self.named}
-        given = {name: leaf((name,), n) for name, n in sizes.items()} | given
-        return {name: x for name, x in given.items() if self.takes[which](name)}
+    def keywords(self, which: int, setting: Setting) -> dict[str, Any]:
+        """Fresh arguments for the first function or the second."""
+        setting, wrt = self.as_passed(setting), self.arguments.wrt
+        given: dict[str, Any] = {k: n for k, n in setting.sizes.items() if k in self.named}
+        given |= {path[0]: x for path, x in self.options.items() if not path[1:]}
+        for name in self.arguments.given:
+            if name != "self" and self.takes[which](name):
+                given[name] = x = self.arguments.at(setting, name, fresh, self.options)
+                is_backwards = which and not self.takes[0](name)
+                if name not in wrt and pairing.is_accumulator(name, x, wrt if is_backwards else ()):
+                    given[name] = mapped(x, _cleared)
+        given = {name: x for name, x in given.items() if self.takes[which](name)}
+        return mapped(given, self.tensors.converted) if self.tensors.libraries else given
 
-    def call(
-        self,
-        setting: Setting,
-        gradients: bool = True,
-        leaf: Leaf = fresh,
-        adapt: Callable[[Any], Function] = lambda function: function,
-        upstream: Callable[[int, Array], Any] = lambda _, values: values.copy(),
-    ) -> Outputs:
-        """What the code returns, sorted out. The last three arguments are for tracing."""
-        loss, returned, douts = self._called(setting, gradients, leaf, adapt, upstream)
-        return Outputs(loss, self._paired(returned) if gradients else {}, douts)
-
-    def _called(
-        self,
-        setting: Setting,
-        gradients: bool,
-        leaf: Leaf = fresh,
-        adapt: Callable[[Any], Function] = lambda function: function,
-        upstream: Callable[[int, Array], Any] = lambda _, values: values.copy(),
-    ) -> tuple[Any, Any, list[Any]]:
+    def called(self, setting: Setting, gradients: bool) -> Called:
+        self.reset(setting.values)
         self.random_state.rewind(setting.draw)
         self.flags.clear()
-        loss, returned, douts = adapt(self.first)(**self.keywords(0, setting, leaf)), None, []
-        if self.backward:
-            outs, cache = self.backward.parted(left_output(self.owner) if loss is None else loss)
-            values = self.keywords(1, setting, leaf) if gradients or self.backward.options else {}
-            rng = np.random.default_rng(setting.seed)
-            drawn = [rng.standard_normal(np.shape(concrete(out))) for out in outs]
-            is_loss = len(drawn) == 1 == drawn[0].size and not drawn[0].ndim
-            if given := self.backward.given_upstream(outs, values):
-                loss = sum((out * values[x]).sum() for out, x in zip(outs, given, strict=True))
-                passed = []
-            elif self.backward.takes_upstream(len(cache), is_loss):
-                douts = list(starmap(upstream, enumerate(drawn)))
-                loss = sum((out * dout).sum() for out, dout in zip(outs, douts, strict=True))
-                passed = list(starmap(upstream, enumerate(drawn)))  # the code may change these
-            else:
-                self.reduces = not is_loss
-                loss, passed = (
-                    getattr(outs[0], self.reduction)() if self.reduces else outs[0],
-                    [None],
-                )
+        with self.state.appends.watched(), self.tensors.precision():
+            value, returned = self.first(**self.keywords(0, setting)), None
+            if self.backward:
+                return self._through_the_layer(self.backward, value, setting, gradients)
+            if self.second is None:
+                return self._parted(value)
+            if isinstance(value, tuple) and not self.is_tuple_an_array:
+                value = value[0]
             if gradients:
-                ordered, named = self.backward.arguments(passed, cache, values, is_loss)
-                returned = with_filled(adapt(self.second)(*ordered, **named), named)
-        elif self.second is not None:
-            loss = loss[0] if isinstance(loss, tuple) else loss
-            if gradients:
+                value = fresh((), value)  # the second function may use its buffer again
                 self.random_state.rewind(setting.draw)
-                returned = adapt(self.second)(**self.keywords(1, setting, leaf))
-        elif isinstance(loss, tuple | list) and len(loss) > 1:
-            loss, *rest = loss[::-1] if isinstance(loss[0], Mapping) else loss
-            returned = rest[0] if len(rest) == 1 else tuple(rest)
-        return loss, returned, douts
+                returned = self.second(**self.keywords(1, setting))
+            return Called(value, returned)
 
-    def stored_after(self, setting: Setting) -> tuple[Any, dict[Path, Any]]:
-        """What one run returns, and all that the model then holds."""
+    def _parted(self, outputs: Any) -> Called:
+        if not isinstance(outputs, tuple | list) or len(outputs) < 2:
+            return Called(outputs, None)
+        outputs = outputs[1:] if self.task.is_hessian else outputs
+        value, *rest = outputs[::-1] if isinstance(outputs[0], Mapping) else outputs
+        return Called(value, rest[0] if len(rest) == 1 else tuple(rest))
+
+    def _through_the_layer(
+        self, backward: Backward, forward: Any, setting: Setting, gradients: bool
+    ) -> Called:
+        outs, cache = backward.parted(left_output(self.model.owner) if forward is None else forward)
+        values = self.keywords(1, setting) if gradients or backward.options else {}
+        loss, douts, passed = self._of_outputs(backward, outs, len(cache), values, setting.seed)
+        if not gradients:
+            return Called(loss, None, douts)
+        ordered, named = backward.arguments(passed, cache, values, is_scalar(outs))
+        if not backward.takes_any:
+            named = {name: x for name, x in values.items() if (name,) in self.options} | named
+        return Called(loss, with_filled(backward.function(*ordered, **named), named), douts)
+
+    def _of_outputs(
+        self, backward: Backward, outs: Sequence[Any], cached: int, values: Any, seed: int
+    ) -> tuple[float, list[Array], list[Any]]:
+        """A layer's loss, the upstream gradients that were drawn for it, and what is passed."""
+        arrays = [self._real(out, "the output") for out in outs]
+        if given := backward.given_upstream(outs, values):
+            return _weighted(arrays, [viewed(values[name]) for name in given]), [], []
+        if backward.takes_upstream(cached, is_scalar(outs)):
+            rng = np.random.default_rng(seed)
+            douts = [rng.standard_normal(x.shape) for x in arrays]
+            return _weighted(arrays, douts), douts, [*map(self.tensors.upstream, outs, douts)]
+        self.reduces = not is_scalar(outs)
+        return getattr(arrays[0], self.reduction)(), [], [None]
+
+    def value_by(self, other: Function, setting: Setting) -> Array:
+        """What another function gives for the same arguments. It may take a model's weights too."""
         self.reset(setting.values)
-        returned = self._called(setting, True)[1]
-        return returned, leaves_of({"self": self.models | self.attributes})
+        self.random_state.rewind(setting.draw)
+        values = {**setting.sizes, **self.as_passed(setting).values}
+        with self.tensors.precision():
+            values |= self.keywords(0, setting)
+            value = other(**{name: x for name, x in values.items() if takes(other)(name)})
+        if self.backward:  # all of its outputs count
+            outs = self.backward.parted(value)[0]
+            return np.concatenate([self._real(x, "the output").ravel() for x in outs])
+        return self._real(value[0] if isinstance(value, tuple) else value, "the loss")
+
+    # The form of the code
+
+    def _progress(self, setting: Setting) -> int:
+        """How many of these the code gives: a loss, gradients, and ones of the right shapes."""
+        try:
+            return 2 if self.run(setting).misfits else 3
+        except Exception:
+            return int(np.isfinite(self.losses([setting])[0]))
+
+    def first_setting(self) -> Setting:
+        return next(self.arguments.settings(np.random.default_rng(0)))
+
+    def settle(self) -> Setting:
+        """Find out how the code is to be called, at the first point, which is returned."""
+        progress = self._progress(setting := self.first_setting())
+        if progress < 3 and self.tensors.libraries and self.tensors.is_double:
+            self.tensors.is_double = False
+            self.tensors.is_double = self._progress(setting) <= progress
+        if progress < 3 and self.second and not self.backward:
+            self.is_tuple_an_array = True
+            self.is_tuple_an_array = self._progress(setting) == 3
+        return setting
 
     def _find_stored(self, setting: Setting) -> None:
         """A gradient that is stored under a usual name comes before one that is merely in order."""
         paths = {x: self.arguments.paths[x] for x in self.arguments.wrt if x not in self.left}
-        if paths and (self.attributes or self.models or self.owner):
-            returned, leaves = self.stored_after(setting)
+        if paths and self.model:
+            returned, leaves = self.called(setting, True).returned, self.model.leaves()
             has_all = isinstance(returned, tuple) and len(returned) == len(self.order)
-            named = self.in_dicts(returned, paths)[0]
+            named = in_dicts(returned, paths)[0]
             for name, path in paths.items() if not has_all else ():
                 if name not in named and (path[0] == "self" or returned is None):
                     place = left_at(path, leaves)
@@ -281,41 +303,35 @@ class Program:
         saved = (old for array, old in self.state.contents if array is before)
         return x is before and np.array_equal(x, next(saved, x))
 
-    def in_dicts(self, returned: Any, paths: Mapping[str, Path]) -> tuple[dict[str, Any], Any]:
-        """The gradients that come in dicts, and what else is returned."""
-        found: dict[str, Any] = {}
-        parts, rest = returned if isinstance(returned, tuple) else (returned,), []
-        for part in parts:
-            if isinstance(part, Mapping) and (own := by_name(part, paths)):
-                found |= own
-            elif not isinstance(part, Filled):
-                rest.append(part)
-        is_whole = not found and len(rest) == len(parts)
-        return found, returned if is_whole else tuple(rest)
-
-    def _paired(self, returned: Any) -> dict[str, Any]:
+    def paired(self, returned: Any) -> dict[str, Any]:
         arguments, found = self.arguments, {}
         for name, place in self.left.items():
             try:
-                found[name] = self.along(place[1:])[-1]
+                found[name] = self.model.along(place)[-1]
             except (LookupError, TypeError):
                 raise Misuse(f"the code leaves nothing at {spelled(place)}") from None
         paths = {x: arguments.paths[x] for x in arguments.wrt if x not in found}
-        named, rest = self.in_dicts(returned, paths)
+        named, rest = in_dicts(returned, paths)
         found |= named
         order = [
             x for x in self.order if not x or not found.keys() >= {*arguments.groups.get(x, [x])}
         ]
+        if self.task.library:  # its rules may give None, which counts as 0
+            return {name: found.get(name) for name in arguments.wrt}
         if lacking := [name for name in arguments.wrt if name not in found]:
             if isinstance(returned, Mapping):
                 raise Misuse(f"no gradient for {listed(lacking)} is among {list(returned)}")
             if returned is None and self.second is None:
                 raise Misuse("the function returns no gradient after the loss")
-            gradients, self.paired_by = by_order(rest, order, self.layer or (), arguments.groups)
+            inputs = self.task.layer or ()
+            gradients, self.paired_by = by_order(rest, order, inputs, arguments.groups)
             found |= gradients
         return {name: found[name] for name in arguments.wrt}
 
+    # What it gives, in float64
+
     def _real(self, x: Any, what: str) -> Array:
+        x = x.toarray() if hasattr(x, "toarray") else viewed(x)  # it may be sparse
         if self.is_edited and of_type(x) > max(self.resolution, of_type(np.float64(0))):
             raise Misuse("the edited code has fewer digits")
         self.precision = max(self.precision, of_type(x))
@@ -325,87 +341,97 @@ class Program:
         except TypeError as error:
             raise Misuse(str(error)) from None
 
-    def _scalar(self, loss: Any) -> float:
-        if (loss := self._real(loss, "the loss")).size != 1:
-            raise Misuse(f"the loss {describe(loss.shape)}: sum it, or use check_layer")
-        return float(loss.item())
+    def value(self, setting: Setting) -> Array:
+        return self._real(self.called(setting, False).value, "the loss")
 
     def run(self, setting: Setting) -> Outputs:
-        """The loss and gradients, in float64."""
         if not self.is_paired:
             self._find_stored(setting)
-        self.reset(setting.values)
-        return self._in_floats(setting, self.call(setting))
+        return self._in_floats(setting, self.called(setting, True))
 
     def run_in_octave(self, setting: Setting, edits: Sequence[list[str]]) -> list[Outputs | None]:
         """One run for each list of edited functions, in one round trip."""
         answers = []
         for which, function in enumerate((self.first, self.second)):
             if isinstance(function, OctaveFunction):
-                calls = [self.keywords(which, setting, fresh)] * (len(edits) + 1)
+                calls = [self.keywords(which, setting)] * (len(edits) + 1)
                 answers.append(function.many(calls, len(function.outputs), [*edits, []])[:-1])
         found: list[Outputs | None] = []
         for parts in zip(*answers, strict=True):
-            loss, *rest = (x for part in parts for x in part)
             try:
-                found.append(self._in_floats(setting, Outputs(loss, self._paired(tuple(rest)))))
+                found.append(self._in_floats(setting, self._parted(sum(parts, ()))))
             except ValueError:
                 found.append(None)
         return found
 
-    def _in_floats(self, setting: Setting, outputs: Outputs) -> Outputs:
-        loss, gradients, upstream = outputs
-        for name, returned in gradients.items():
-            g, x = self._real(returned, f"the gradient for {name}"), setting.values[name]
-            flat = g.shape == (x.size,)  # as g(:) is
-            alike = (self.in_octave or g.size == 1) and (
-                flat or g.squeeze().shape == x.squeeze().shape
-            )
-            alike |= g.size == x.size and g.shape == x.shape[x.ndim - g.ndim :]  # b -= g works
-            gradients[name] = g.reshape(x.shape, order="F") if alike else g
-        return Outputs(self._scalar(loss), gradients, upstream)
+    def _in_floats(self, setting: Setting, called: Called) -> Outputs:
+        value = self._real(called.value, "the loss")
+        if not value.size:
+            raise Misuse("the loss is an empty array")
+        gradients, matrices, misfits = {}, {}, {}
+        for name, returned in self.paired(called.returned).items():
+            x = setting.values[name]
+            is_zero = returned is None and self.task.library
+            g = 0 * x if is_zero else self._real(returned, f"the gradient for {name}")
+            if value.size == 1:
+                gradients[name] = g = self._shaped_like(x, g)
+                if g.shape != x.shape:
+                    misfits[name] = (
+                        f"the gradient {describe(g.shape)} but {name} {describe(x.shape)}"
+                    )
+            elif layout := self._layout(name, setting, g, value):
+                matrices[name] = Jacobian(g, layout, "F" if self.in_octave else "C")
+                u = jacobians.weights(value.shape, setting.seed)
+                gradients[name] = matrices[name].pulled(u, x.shape)
+            else:
+                gradients[name] = np.empty(0)
+                misfits[name] = jacobians.misfit(g.shape, value.shape, x.shape, name)
+        return Outputs(_loss(value, setting), gradients, called.upstream, matrices, misfits)
 
-    def _loss(self, setting: Setting) -> float:
-        self.reset(setting.values)
-        return self._scalar(self.call(setting, False).loss)
+    def _shaped_like(self, x: Array, g: Array) -> Array:
+        is_flat = g.shape == (x.size,)  # as g(:) is
+        is_alike = is_flat or g.squeeze().shape == x.squeeze().shape
+        broadcasts = g.size == x.size and g.shape == x.shape[x.ndim - g.ndim :]  # b -= g works
+        if broadcasts or (is_alike and (self.in_octave or g.size == 1)):
+            return g.reshape(x.shape, order="F")
+        return g
 
-    def loss_by(self, other: Function, setting: Setting) -> float:
-        """Another function's loss for the same arguments. It may take a model's weights too."""
-        self.reset(setting.values)
-        self.random_state.rewind(setting.draw)
-        takes, names = _takes(other), [name for name in self.arguments.given if name != "self"]
-        passed = self.as_passed(setting)
-        values = {**setting.sizes, **passed.values}
-        values |= {name: self.arguments.at(passed, name, fresh) for name in names}
-        loss = other(**{name: x for name, x in values.items() if takes(name)})
-        return float(np.asarray(loss[0] if isinstance(loss, tuple) else loss).item())
-
-    def reads_original(self, name: str, setting: Setting) -> bool:
-        """Does the loss use the caller's own array too, besides the copy that it is passed?"""
-        path = self.arguments.paths[name]
-        x = self.arguments.leaves.get(path)
-        if path[0] == "self" or not isinstance(x, np.ndarray) or x.dtype.kind != "f":
-            return False
-        held = [y for y in self.state.arrays if np.shares_memory(x, y)]
-        if not held:
-            return False
-        before = self._loss(setting)
-        self.reset(setting.values)
-        for y in held:
-            y += 1
-        try:
-            return not np.isclose(self._scalar(self.call(setting, False).loss), before, 1e-12, 0)
-        except Exception:
-            return True
-        finally:
-            self.state.restore(whole=True)
+    def _layout(self, name: str, setting: Setting, g: Array, value: Array) -> Layout | None:
+        """Where several fit, it is the one that fitted before, or else the usual one."""
+        x = setting.values[name]
+        fitting = jacobians.layouts(g.shape, value.shape, x.shape)
+        if fitting == [Layout.ENTRYWISE]:
+            if name not in self.is_entrywise:
+                self.is_entrywise[name] = jacobians.is_entrywise(
+                    lambda y: self.value(setting.having({name: y})), x, 1e-2 * spread(x), self.noise
+                )
+            fitting = fitting if self.is_entrywise[name] else []
+        if self.layouts.get(name) in fitting:
+            return self.layouts[name]
+        layout = next(iter(fitting), None)
+        if not self.is_edited:
+            self.layouts[name] = self.layouts.get(name) or layout
+        return layout
 
     def losses(self, settings: Sequence[Setting]) -> Array:
         """NaN where the code refuses the point."""
         try:
-            if isinstance(self.first, OctaveFunction) and self.layer is None:
-                calls = [self.keywords(0, each, lambda _, x: x) for each in settings]
-                return np.array([self._scalar(loss) for (loss,) in self.first.many(calls, 1)])
-            return np.array(list(map(self._loss, settings)))
+            if isinstance(self.first, OctaveFunction) and not self.backward:
+                calls = [self.keywords(0, each) for each in settings]
+                outputs = self.first.many(calls, 1 + self.task.is_hessian)
+                values = [self._real(each[-1], "the loss") for each in outputs]
+            else:
+                values = [self.value(each) for each in settings]
         except Exception:
             return np.full(len(settings), np.nan)
+        return np.array([*map(_loss, values, settings)])
+
+
+def _weighted(arrays: Sequence[Array], weights: Sequence[Array]) -> float:
+    return float(sum((x * u).sum() for x, u in zip(arrays, weights, strict=True)))
+
+
+def _loss(value: Array, setting: Setting) -> float:
+    if value.size == 1:
+        return float(value.item())
+    return _weighted([value], [jacobians.weights(value.shape, setting.seed)])

@@ -4,64 +4,55 @@ import pickle
 import random
 import sys
 from collections.abc import Callable, Iterable
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
+
+from .tensors import viewed
 
 GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
 
 
-class TorchGenerator:
-    """torch's global generator, with the methods of Python's."""
-
-    def __init__(self, torch: Any) -> None:
-        self.torch = torch
-
-    def getstate(self) -> Any:
-        return self.torch.get_rng_state().numpy()
-
-    def setstate(self, state: Any) -> None:
-        self.torch.set_rng_state(self.torch.from_numpy(state))
-
-    def random(self) -> None:
-        self.torch.rand(1)
+class Source(NamedTuple):
+    get: Callable[[], Any]
+    put: Callable[[Any], object]
+    draw: Callable[[], object]
 
 
-def _state(source: Any) -> Any:
-    if isinstance(source, np.random.Generator):
-        return source.bit_generator.state
-    return source.getstate() if hasattr(source, "getstate") else source.get_state()
-
-
-def _restore(source: Any, state: Any) -> None:
-    if isinstance(source, np.random.Generator):
-        source.bit_generator.state = state
-    else:
-        (source.setstate if hasattr(source, "setstate") else source.set_state)(state)
+def _source(x: Any) -> Source:
+    if isinstance(x, np.random.Generator):
+        bits = x.bit_generator
+        return Source(lambda: bits.state, partial(setattr, bits, "state"), x.random)
+    if hasattr(x, "getstate"):
+        return Source(x.getstate, x.setstate, x.random)
+    return Source(x.get_state, x.set_state, x.random)
 
 
 class RandomState:
     """The global generators of Python, NumPy and torch, and those that the code can reach."""
 
     def __init__(self, objects: Iterable[Any]) -> None:
-        self.sources: list[Any] = [random, np.random]
-        self.sources += [x for x in objects if isinstance(x, GENERATORS)]
+        own = (x for x in objects if isinstance(x, GENERATORS))
+        self.sources = list(map(_source, (random, np.random, *own)))
         if torch := sys.modules.get("torch"):
-            self.sources.append(TorchGenerator(torch))
-        self.states = list(map(_state, self.sources))
+            self.sources.append(
+                Source(torch.get_rng_state, torch.set_rng_state, partial(torch.rand, 1))
+            )
+        self.states = [source.get() for source in self.sources]
 
     def rewind(self, draw: int = 0) -> None:
         """Each `draw` starts further along the sequences."""
         for source, state in zip(self.sources, self.states, strict=True):
-            _restore(source, state)
+            source.put(state)
             for _ in range(draw):
-                source.random()
+                source.draw()
 
-    def sways(self, call: Callable[[int], Any], draw: int) -> bool:
+    def is_used(self, call: Callable[[int], Any], draw: int) -> bool:
         """Does a call, given its draw, take numbers from a source that it has not seeded itself?"""
         ends = []
         for each in (0, draw):
             call(each)
-            ends.append([pickle.dumps(_state(source)) for source in self.sources])
-        starts = map(pickle.dumps, self.states)
+            ends.append([pickle.dumps(viewed(source.get())) for source in self.sources])
+        starts = (pickle.dumps(viewed(state)) for state in self.states)
         return any(start != a != b for start, a, b in zip(starts, *ends, strict=True))

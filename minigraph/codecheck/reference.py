@@ -1,46 +1,104 @@
 """A right gradient of the wrong loss is still a wrong answer, so the loss is compared too."""
 
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+
 import numpy as np
 
+from ..engine.shapes import Array, describe
 from ..result import Counterexample, Mistake, Result, combined
-from .program import Function, Program
+from . import aiming, causes
+from .arguments import Setting, length
+from .program import Program
+from .state import State
+from .task import Function
 
 SLIGHT = 1e-5  # a guard such as log(p + 1e-8) leaves a smaller gap at most points
 LARGE = 1e-2  # a gap that counts though only a few points have it
+ASKED = "the loss is not the one that was asked for", "the loss differs from the reference's"
+NEVER = "its loss and the reference's are never both finite"
+OF_THE_RULE = "its rule gives another output", "the rule's own output differs from the function's"
 
 
-def against(reference: Function, program: Program, result: Result) -> Result:
-    with program.quiet():
+def _values(program: Program, function: Function, settings: Sequence[Setting]) -> list[Array]:
+    found = [np.array(np.nan)] * len(settings)
+    for i, setting in enumerate(settings):
+        with suppress(Exception):  # it may refuse the point
+            found[i] = program.value_by(function, setting)
+    return found
+
+
+def _gap(own: Array, true: Array) -> float:
+    if not np.isfinite(own).all() or not np.isfinite(true).all():
+        return np.nan
+    if own.size != true.size:
+        return 1
+    gap = length(own.ravel() - true.ravel())
+    return gap and gap / max(length(own), length(true))
+
+
+def _agree(program: Program, gaps: Sequence[float], usual: int) -> bool:
+    """At most of the usual points, which come first, and roughly at all but one of the others."""
+    is_off = np.nanmedian(gaps[:usual]) > max(SLIGHT, program.noise)
+    return not is_off and sum(gap > LARGE for gap in gaps) < 2
+
+
+def against(
+    reference: Function, program: Program, result: Result, words: tuple[str, str] = ASKED
+) -> Result:
+    """Both sides of each threshold are tried, of the reference and of the code."""
+    with program.restoring():
         settings = list(program.arguments.settings(np.random.default_rng(0)))
-        true = np.array([program.loss_by(reference, setting) for setting in settings])
-        own = np.array([program.losses([setting])[0] for setting in settings])
-    with np.errstate(all="ignore"):
-        gaps = np.where(own == true, 0, abs(own - true) / np.maximum(abs(own), abs(true)))
-        ratios = (true / own)[np.isfinite(gaps)]
-    compared = gaps[np.isfinite(gaps)]
-    if not compared.size:
-        why = "its loss and the reference's are never both finite"
-        return combined(
-            {
-                k: x if not x else Result("undecided", x.subject, why)
-                for k, x in result.parts.items()
+        usual, functions = len(settings), State([reference]).functions
+        numbers = [*program.task.numbers, *aiming.numbers_in(program, functions)]
+        settings += aiming.beside(program, settings[0], [*numbers, *aiming.thresholds(program)])
+        settings += aiming.longer(program, numbers)
+        true = _values(program, reference, settings)
+        gaps = list(map(_gap, own := _values(program, program.first, settings), true))
+        if np.isnan(gaps).all():
+            program.value_by(reference, settings[0])  # its own error says most, if it has one
+            passed = {
+                k: Result("undecided", x.subject, NEVER) for k, x in result.parts.items() if x
             }
-        )
-    if np.median(compared) <= max(SLIGHT, program.noise) and sum(compared > LARGE) < 2:
-        return result
-    text = "the loss differs from the reference's"
-    if np.isfinite(ratios).all() and np.allclose(ratios, ratios[0], 1e-6, 0):
+            return combined({**result.parts, **passed})
+
+        def holds() -> bool:
+            return _agree(
+                program, [*map(_gap, _values(program, program.first, settings), true)], usual
+            )
+
+        if _agree(program, gaps, usual):
+            return result
+        if (cause := causes.cause(program, settings[:1], holds, "wrong")) and not cause.mistakes:
+            return result
+    worst = int(np.flatnonzero(np.array(gaps) >= np.nanmax(gaps) / 2)[0])
+    at = program.as_passed(settings[worst])
+    example = Counterexample(dict(at.sizes), dict(at.values), own[worst], true[worst])
+    return _reported(result, example, zip(own, true, strict=True), *words)
+
+
+@np.errstate(all="ignore")
+def _reported(
+    result: Result,
+    example: Counterexample,
+    pairs: Iterable[tuple[Array, Array]],
+    reason: str,
+    text: str,
+) -> Result:
+    ratios = [
+        x for a, b in pairs if a.size == b.size for x in b.ravel() / a.ravel() if np.isfinite(x)
+    ]
+    if is_misshapen := example.claimed.size != example.true.size:
+        text += f": it {describe(example.claimed.shape)}, and that {describe(example.true.shape)}"
+    elif ratios and np.allclose(ratios, ratios[0], 1e-6, 0):
         text += f", which is this one times {ratios[0]:.5g}"
-    worst = int(np.flatnonzero(gaps >= np.nanmax(gaps) / 2)[0])
-    setting = program.as_passed(settings[worst])
-    example = Counterexample(
-        dict(setting.sizes), dict(setting.values), np.array(own[worst]), np.array(true[worst])
-    )
-    reason, mistakes = "the loss is not the one that was asked for", [Mistake("wrong-loss", text)]
-    parts = {}
+    parts, mistakes = {}, [Mistake("wrong-loss", text)]
     for name, part in result.parts.items():
         notes = [("why", text)]  # a repair of the gradient would only fit it to the wrong loss
         if part.verdict != "undecided":
-            notes.append(("also", f"the gradient is {'right' if part else 'wrong'} for that loss"))
-        parts[name] = Result("wrong", part.subject, reason, mistakes, None, example, notes=notes)
+            notes.append(
+                ("also", f"the gradient is {'right' if part else 'wrong'} for this output")
+            )
+        shown = None if is_misshapen else example
+        parts[name] = Result("wrong", part.subject, reason, mistakes, None, shown, notes=notes)
     return combined(parts)

@@ -1,104 +1,143 @@
 """The verdicts on a program, with second runs where its state could hide or fake a mistake."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
-from ..engine.shapes import Array
+import numpy as np
+
 from ..result import Result, combined, listed
+from . import options, stale
 from .arguments import Setting
-from .bystanders import all_zeros_or_ones, holding, other_values
-from .caches import empty_caches, fill_caches
+from .caches import empty_caches, with_full_caches
 from .differences import Block
 from .examination import Examination
+from .jacobians import Layout
 from .numbers import attempt
+from .paths import spelled
 from .program import Program
+from .task import Options
 
-Results = dict[str, Result]
+Results = dict[Block, Result]
+Blocks = Sequence[Block]
 
 
-def _examined(program: Program, blocks: list[Block]) -> Examination:
+def checked(program: Program, blocks: Blocks) -> Result:
+    with program.restoring():
+        given = program.settle()
+        caches = listed(empty_caches(program, given)) if program.weights else ""
+        examination = Examination(program, blocks)
+        if program.weights and not examination.crash:
+            _allow_for_caches(examination, given, caches)
+        results = _mended(examination, blocks)
+        others: Options = {}
+        if holding := [block for block in blocks if results[block]]:
+            others = options.other_options(program, given := examination.points[0][0])
+            results |= _with_other_options(program, holding, given, others, explains=True)
+        for block, result in results.items():
+            notes = [*result.notes, *_notes(program, block, caches)]
+            scope = _scope(examination, others) if result else ""
+            results[block] = replace(result, reason=result.reason + scope, notes=notes)
+        return combined({block.name: results[block] for block in blocks})
+
+
+def _mended(examination: Examination, blocks: Blocks) -> Results:
+    program = examination.program
+
     def recheck() -> Results:
-        examination = Examination(program)
-        results = examination.results(blocks)
-        if all(results.values()):
-            results |= _at_other_values(program, blocks, examination.points[0][0], mending=False)
-        return results
+        again = Examination(program, blocks, explains=False)
+        if not all(again.results.values()):
+            return again.results
+        others = options.other_options(program, given := again.points[0][0])
+        return again.results | _with_other_options(program, blocks, given, others, explains=False)
 
-    return Examination(program, recheck)
+    if not examination.failures or not program.task.mends:
+        return examination.results
+    from .mending.mend import Mender  # right code need not wait for it
 
-
-def checked(program: Program, blocks: list[Block]) -> Result:
-    with program.quiet():
-        examination = _examined(program, blocks)
-        results = examination.results(blocks)
-        if not examination.points:
-            return combined(results)
-        given = examination.points[0][0]
-        if program.weights:
-            results = _despite_caches(program, blocks, given, results)
-        if holding_blocks := [block for block in blocks if results[block.name]]:
-            results |= _at_other_values(program, holding_blocks, given)
-        return combined(results)
+    return examination.results | Mender(examination, recheck).results()
 
 
-def _despite_caches(
-    program: Program, blocks: list[Block], given: Setting, first: Results
+def _allow_for_caches(examination: Examination, given: Setting, caches: str) -> None:
+    """What looks like a cache may be meant to stay, as a scale that the first batch sets is."""
+    program = examination.program
+    failing = [block for block, result in examination.results.items() if not result]
+    if not failing:
+        return
+    with with_full_caches(program, given) as matters:
+        kept = Examination(program, failing, explains=False) if matters else None
+    what = f"the stored {caches}" if caches else "what the first call stores"
+    for block in failing:
+        if kept and kept.slopes_agree.get(block):
+            reason = f"it is right only if {what} should not follow the weights"
+            examination.results[block] = Result("undecided", program.subject(block.name), reason)
+            examination.failures.pop(block, None)
+
+
+def _with_other_options(
+    program: Program, blocks: Blocks, given: Setting, others: Options, explains: bool
 ) -> Results:
-    results = dict(first)
-    if caches := listed(empty_caches(program, given)):
-        note = "caches", f"{caches} emptied before each call"
-        for name, afresh in _examined(program, blocks).results(blocks).items():
-            afresh = replace(afresh, notes=[*afresh.notes, note])
-            results[name] = _either(afresh, first[name], f"the stored {caches}")
-    elif not all(first.values()):
-        with program.altered():
-            if fill_caches(program, given):
-                for name, kept in _examined(program, blocks).results(blocks).items():
-                    results[name] = _either(first[name], kept, "what the first call stores")
+    """The blocks that are wrong with other options. One option alone is the clearest report."""
+
+    def wrong_with(changed: Options, blocks: Blocks) -> list[Block]:
+        with program.having(changed):
+            if not blocks or not attempt(program, given):
+                return []
+            try:
+                examination = Examination(program, blocks, explains=False)
+            except Exception:  # the code does not accept these
+                return []
+        wrong = [x for x, result in examination.results.items() if result.verdict == "wrong"]
+        return [] if examination.crash else wrong
+
+    suspects, found = list(blocks), Results()
+    with program.having(others):
+        are_accepted = len(others) > 1 and attempt(program, given)
+    if are_accepted:
+        suspects = wrong_with(others, blocks)
+    trials = [{path: x} for path, x in others.items()] + ([others] if are_accepted else [])
+    for changed in trials:
+        wrong = wrong_with(changed, [block for block in suspects if block not in found])
+        if wrong and (twins := options.with_twins(program, changed, others)).keys() != {*changed}:
+            wrong = wrong_with(twins, wrong)
+        scalars = (path for path, x in changed.items() if not np.ndim(x))
+        if wrong and not any(next(stale.stale(program, path, given), None) for path in scalars):
+            found |= _reported(program, wrong, changed, explains)
+    return found
+
+
+def _reported(program: Program, blocks: Blocks, changed: Options, explains: bool) -> Results:
+    program.reset({})
+    old, were = program.arguments.leaves | options.numbers(program), []
+    for path in changed:
+        verb = "is all" if np.ndim(old[path]) else "is"
+        were.append(f"{spelled(path)} {verb} {np.ravel(old[path])[0]:g}")
+    names = listed(map(spelled, changed))
+    note = "given", f"it holds while {listed(were)}, but not for other values of {names}"
+    with program.having(changed):
+        examination = Examination(program, blocks, explains)
+        results = _mended(examination, blocks) if explains else examination.results
+    for block, result in results.items():
+        if example := result.counterexample:
+            values = {spelled(path): np.asarray(x) for path, x in changed.items()}
+            example = replace(example, values={**example.values, **values})
+        notes = [each for each in result.notes if each[0] != "given"]
+        results[block] = replace(result, counterexample=example, notes=[*notes, note])
     return results
 
 
-def _at_other_values(
-    program: Program, blocks: list[Block], given: Setting, mending: bool = True
-) -> Results:
-    """The blocks that are wrong once the arrays that are all 0 or all 1 have other values."""
-    plain = all_zeros_or_ones(program, given)
-    others = {name: other_values(program, given, name, x) for name, x in plain.items()}
-
-    def wrong_with(names: Sequence[str], blocks: list[Block]) -> Results:
-        were = listed(f"{name} is all {plain[name].flat[0]:g}" for name in names)
-        note = "given", f"it holds while {were}, but not for other values of {listed(names)}"
-        with holding(program, [(plain[name], others[name]) for name in names]):
-            if not attempt(program, given):
-                return {}
-            examination = _examined(program, blocks) if mending else Examination(program)
-            results = examination.results(blocks)
-        values = {name: others[name] for name in names}
-        return {
-            name: _with_values(result, values, note)
-            for name, result in results.items()
-            if result.verdict == "wrong"
-        }
-
-    wrong = wrong_with(list(plain), blocks) if plain else {}
-    left = [block for block in blocks if block.name in wrong]
-    for name in plain if len(plain) > 1 else ():  # one array alone is the clearer report
-        if left:
-            wrong |= (alone := wrong_with([name], left))
-            left = [block for block in left if block.name not in alone]
-    return wrong
+def _notes(program: Program, block: Block, caches: str) -> list[tuple[str, str]]:
+    notes = [("caches", f"{caches} emptied before each call")] if caches else []
+    if program.layouts.get(block.argument) is Layout.TRANSPOSED:
+        notes.append(("layout", f"taken as transposed, with the axes of {block.argument} first"))
+    return notes
 
 
-def _with_values(result: Result, values: Mapping[str, Array], note: tuple[str, str]) -> Result:
-    if example := result.counterexample:
-        example = replace(example, values={**example.values, **values})
-    notes = [each for each in result.notes if each[0] != note[0]]
-    return replace(result, counterexample=example, notes=[*notes, note])
-
-
-def _either(afresh: Result, kept: Result, what: str) -> Result:
-    """What looks like a cache may be meant to stay, as a scale that the first batch sets is."""
-    if kept and not afresh:
-        reason = f"it is right only if {what} should not follow the weights"
-        return Result("undecided", afresh.subject, reason)
-    return afresh
+def _scope(examination: Examination, varied: Options) -> str:
+    """What a pass speaks of."""
+    program, arguments = examination.program, examination.arguments
+    longest = {x: max(at.sizes[x] for at, _ in examination.points) for x in arguments.free}
+    sizes = listed(f"{name} ≤ {n}" for name, n in longest.items()) or "these shapes"
+    defaults = [name for name in program.defaults if (name,) not in varied]
+    parts = [f"{listed(arguments.fixed)} as given"] if arguments.fixed else []
+    parts += [f"the default {listed(defaults)}"] if defaults else []
+    return f", for {sizes}" + (f", with {' and '.join(parts)}" if parts else "")

@@ -4,16 +4,19 @@ These refer to one another in ways that a copy would break. So the code runs on 
 model's weights are moved in place, and all is put back.
 """
 
-import sys
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cached_property, partial
 from inspect import getattr_static, getmembers_static, ismemberdescriptor
 from operator import is_
-from types import CellType, CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
+from types import CellType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
+
+from .appends import Appends
+from .ownership import is_users, words
+from .tensors import viewed
 
 LONG = 2000  # a collection with more items is data, and they are not looked into
 MOST_OBJECTS = 50_000  # the nearest so many are kept
@@ -21,25 +24,6 @@ LARGE = 10**6  # an array with more entries is data, and is put back only at the
 UNSET = object()
 COLLECTIONS = (dict, list, deque, set)
 Change = tuple[dict[str, Any], str, Any]  # an object's attributes, one's name, and a value for it
-
-
-def is_users(x: Any) -> bool:
-    """Is this module, class or function neither Python's, nor an installed library's, nor ours?"""
-    home = x.__name__ if isinstance(x, ModuleType) else x.__module__
-    if not isinstance(home, str | None):  # the type of a compiled function has no name there
-        return False
-    home = home or ""
-    file = getattr(sys.modules.get(home), "__file__", None) or ""
-    package = home.partition(".")[0]
-    theirs = package in sys.stdlib_module_names or package == "minigraph" or "-packages" in file
-    return package == "__main__" or not theirs
-
-
-def words(code: CodeType) -> Iterator[str]:
-    """The names and strings in some code."""
-    yield from code.co_names
-    for x in code.co_consts:
-        yield from words(x) if isinstance(x, CodeType) else ([x] if isinstance(x, str) else [])
 
 
 def _attributes(x: Any) -> list[str]:
@@ -97,6 +81,8 @@ def _parts(x: Any) -> Iterable[Any]:
             return x.__closure__, x.__defaults__, x.__kwdefaults__, vars(x)
         case type():
             return [*x.__bases__, vars(x).get("__call__")] if is_users(x) else ()
+    if type(x).__name__ == "PjitFunction":  # what jax.jit makes of a function
+        return [x.__wrapped__]
     own = isinstance(x, SimpleNamespace) or is_users(type(x))
     return (getattr(x, "__dict__", None), type(x)) if own else ()
 
@@ -115,26 +101,27 @@ class State:
                 if id(part) not in seen and len(seen) < MOST_OBJECTS and type(part) is not float:
                     seen.add(id(part))
                     self.objects.append(part)
-        arrays = (x for x in self.objects if isinstance(x, np.ndarray) and 0 not in x.strides)
-        self.arrays = [x for x in arrays if x.flags.writeable]
+        arrays = (x for x in map(viewed, self.objects) if isinstance(x, np.ndarray))
+        self.arrays = [x for x in arrays if x.flags.writeable and 0 not in x.strides]
         self.contents = [(x, x.copy()) for x in self.arrays]
         collections = (x for x in self.objects if isinstance(x, COLLECTIONS))
-        self.items = [(x, dict(x) if isinstance(x, dict) else list(x)) for x in collections]
+        self.items: list[tuple[Any, Any]] = [
+            (x, dict(x) if isinstance(x, dict) else list(x)) for x in collections
+        ]
         owners = (x for x in self.objects if is_users(type(x)))
         self.caches = [
             (x, *member) for x in owners for member in getmembers_static(type(x), _is_cache)
         ]
-
-    @property
-    def functions(self) -> list[FunctionType]:
-        """The user's own."""
-        return [x for x in self.objects if isinstance(x, FunctionType) and is_users(x)]
+        self.functions = [x for x in self.objects if isinstance(x, FunctionType) and is_users(x)]
+        self.appends = Appends((x for x, _ in self.items), self.functions)
 
     def restore(self, whole: bool = False) -> None:
         for x, old in self.contents:
             if whole or x.size <= LARGE:
                 x[...] = old
         for collection, items in self.items:
+            if self.appends.taken_back(collection, items):
+                continue
             now, then = (
                 [*x.keys(), *x.values()] if isinstance(x, dict) else x for x in (collection, items)
             )

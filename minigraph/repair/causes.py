@@ -8,8 +8,9 @@ from ..engine import ops
 from ..engine.backprop import grad, vjp
 from ..engine.graph import Expr, walk
 from ..result import DeferredScale
+from .catalogue import LOCAL, MISTAKES
 from .draft import Draft
-from .findings import LOCAL, Finding, spelled
+from .findings import Finding, spelled
 from .library import Library
 from .samples import Stack
 
@@ -54,7 +55,7 @@ def _lookalikes(value: Stack, wrt: Expr, library: Library) -> Iterator[tuple[Exp
         )
         yield (
             true.T if true.ndim == 2 else true[None, :],
-            Finding("layout", "the other layout convention", advice),
+            Finding(*MISTAKES["layout"], advice),
         )
     variables = (x for x in walk(task.defined) if x.op is ops.VAR and x.domain != "labels")
     others = [x for x in variables if x is not wrt][:MOST_TRIED]

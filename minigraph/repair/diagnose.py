@@ -11,7 +11,7 @@ from ..derivations.sheet import Claim, Sheet
 from ..derivations.typesetting import widened
 from ..engine.graph import walk
 from ..formulas.read.syntax import BadInput, Source, Span
-from ..result import Edit, Mistake, Result, listed
+from ..result import UNKNOWN, Edit, Result, listed
 from .causes import cause, one_number
 from .choose import Repair, chosen
 from .draft import Draft, Texts
@@ -25,7 +25,6 @@ from .wording import Wording
 BUDGET = 400_000  # steps for one claim
 BUDGETS = 10  # for one file
 WIDTH = 100
-UNKNOWN = Mistake("unknown", "it differs from the true value")
 Notes = list[tuple[str, str]]
 
 

@@ -93,20 +93,12 @@ class Edits:
 
     def _wrapped(self, part: Part) -> Iterator[Edit]:
         w = self.wording
-        yield Edit("transpose", w.transposed)
-        yield Edit("symmetrise", "#1 + " + w.transposed, cost=2, usual=False)
-        yield Edit("complement", "1 - #1", cost=2, usual=False)
-        square = r"#1^{\circ 2}" if self.latex else "#1**2" if self.numpy else "#1.^2"
-        slopes = [f"#1{w.times}(1 - #1)", f"1 - {square}"]  # of sigmoid and tanh, from their values
-        for function in (
-            *self.functions,
-            square,
-            w.call("diag"),
-            *(slopes if part.size == 2 else ()),
-        ):
-            yield Edit("apply", function, cost=2, usual=False)
-        for template in (x for name in ("sum", "mean") for x in self._axes(w.call(name))):
-            yield Edit("reduce", template, cost=2.5, usual=False)
+        sums = [x for name in ("sum", "mean") for x in self._axes(w.call(name))]
+        for action, template in w.signs.wrappers([*self.functions, w.call("diag")], sums):
+            if action == "transpose":
+                yield Edit(action, template)
+            elif action != "slope" or part.size == 2:
+                yield Edit(action, template, cost=2.5 if action == "reduce" else 2, usual=False)
         if self.numpy:
             yield Edit("axis", "#1[:, None]", cost=2)
 

@@ -12,6 +12,7 @@ from ..formulas.indices.places import instance
 from ..formulas.read.syntax import Span
 from ..result import Mistake, listed
 from .calculator import Fixed, Value
+from .catalogue import LOCAL, MISTAKES, OF_SHAPES, Named, of_a_constant
 from .constants import Constant
 from .draft import Draft
 from .edits import SCALE
@@ -22,35 +23,7 @@ from .task import Task
 
 SHORT = 48  # characters; longer text is left to the mended line
 ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth")
-LOCAL = "local-derivative", "a wrong local derivative"
-# For each action: the kind of mistake that it undoes, and that in words.
-MEANS = {
-    "untranspose": ("transpose", "a transpose too many"),
-    "transpose": ("transpose", "a transpose is missing"),
-    "order": ("product-order", "factors in the wrong order"),
-    "turn": ("product-order", "a product the wrong way round"),
-    "brackets": ("product-order", "brackets are missing"),
-    "product": ("product-kind", "the wrong kind of product"),
-    "axis": ("axis", "the wrong axis"),
-    "reduce": ("axis", "a sum over an axis is missing"),
-    "multiply": ("missing-chain-factor", "a factor of the chain rule is missing"),
-    "add": ("missing-term", "a term is missing"),
-    "symmetrise": ("assumes-symmetry", "it takes a matrix to be symmetric"),
-    "replace": ("wrong-operand", "a wrong part"),
-    "rebuild": ("last-steps", "it goes astray in its last steps"),
-    "core": ("extra-term", "more than belongs there"),
-    "number": ("wrong-operand", "a wrong number"),
-    "compare": LOCAL,
-}
-OF_INDICES = {
-    "swap": ("index-order", "indices in the wrong order"),
-    "index": ("index", "a wrong index"),
-    "shift": ("off-by-one", "an index is off by one"),
-    "limit": ("sum-limit", "a sum has the wrong limit"),
-    "sum": ("missing-sum", "a sum is missing"),
-    "extent": ("sum-extent", "a term on the wrong side of a sum"),
-    "length": ("constant-factor", "off by a constant factor"),
-}
+OF_INDICES = ("swap", "index", "shift", "limit", "sum", "extent", "length")
 
 
 @dataclass(frozen=True)
@@ -96,42 +69,42 @@ def finding(move: Move, library: Library) -> Finding:
 
 def _kind(
     move: Move, values: dict[Part, Value], constant: Constant | None, library: Library
-) -> tuple[str, str]:
+) -> Named:
     """What the edit does to the value counts for more than how it is made."""
     action, part, task = move.edit.action, move.site[0], move.draft.task
     if action in OF_INDICES:
-        return OF_INDICES[action]
+        return MISTAKES[action]
     if action == "drop" and part.node.kind == "over":
-        return "extra-sum", "a sum too many"
+        return MISTAKES["drop sum"]
     if move.item and isinstance(move.item.source, Expr) and move.item.stack.indices:
         if any(x.op is ops.EYE for x in instance(move.item.source)):
-            return "missing-case", "the case of equal indices is missing"
+            return MISTAKES["case"]
     slopes = [p for p, new in values.items() if library.direction(new) in library.slopes]
     made_slope = any(library.direction(p.value) != library.direction(values[p]) for p in slopes)
     if move.edit is SCALE:  # its values leave the constant out
         made_slope = any(library.direction(p.value) in library.slopes for p in _changed(move))
-    if made_slope and action not in ("transpose", "untranspose", "axis", "symmetrise", "turn"):
-        moved = action in ("replace", "apply") and library.direction(part.value) in library.forward
+    if made_slope and action not in OF_SHAPES:
+        moved = (
+            action in ("replace", "apply", "slope")
+            and library.direction(part.value) in library.forward
+        )
         if (moved or (action == "drop" and part.node.kind == "call")) and slopes != [part]:
-            return LOCAL[0], "a local derivative taken at the wrong point"
+            return MISTAKES["point"]
         return LOCAL
-    if constant and constant.is_sign:
-        return "sign", "a wrong sign"
     if constant:
         after = Draft(task, move.texts()).root.value
-        if _ratio(task, after, move.draft.root.value) or not _is_in_sum(part, move.draft):
-            return "constant-factor", "off by a constant factor"
-        return "factor-on-one-term", "a wrong constant on one term"
+        is_whole = _ratio(task, after, move.draft.root.value) or not _is_in_sum(part, move.draft)
+        return of_a_constant(constant.is_sign, is_on_one_term=not is_whole)
     if action == "drop" and is_sum(part):
-        return "extra-term", "a term too many"
+        return MISTAKES["drop term"]
     if action == "drop" and is_product(part):
-        return "extra-chain-factor", "a factor too many"
+        return MISTAKES["drop factor"]
     if _appended(move):
-        return MEANS["add"]
+        return MISTAKES["add"]
     if action == "replace" and part.size > 3:
         if _names(part.phrase.text) == _names(move.phrase(part).text):
-            return "misplaced-factor", "factors in the wrong places"
-    return MEANS.get(action, ("wrong-function", "a wrong function"))
+            return MISTAKES["misplace"]
+    return MISTAKES[action]
 
 
 def _appended(move: Move) -> str:

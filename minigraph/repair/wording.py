@@ -24,6 +24,7 @@ from ..formulas.write import names
 from ..formulas.write.code import module_of
 from ..formulas.write.entries import NoEntries, place_of
 from ..formulas.write.write import Formulas, write
+from .catalogue import MATLAB, PYTHON, Signs
 
 PRODUCTS = ("*", "/", "@", ".*", "./", "\\", ".\\", " ", "·", "×", "⊙", "⊘")
 COMPOUND = (ops.ADD, ops.SUB, ops.MATMUL, ops.SQUEEZE)  # worth calling by a name that it has
@@ -132,16 +133,15 @@ class Wording:
             return next(iter(re.findall(pattern, text)), default)
 
         self.prefix = "np." if self.style == "numpy" else ""
-        self.transposed, self.matmul, self.times, self.over = {
-            "numpy": ("#1.T", " @ ", " * ", " / "),
-            "matlab": ("#1'", " * ", " .* ", " ./ "),
-            "latex": (
-                "#1" + used(r"ᵀ|\^T\b|\^\\intercal|\^\{\\mathsf\{T\}\}", r"^\top"),
-                " ",
-                " " + used(r"[⊙∘]|\\odot|\\bullet|(?<!\^\{)\\circ", r"\odot") + " ",
-                r" \oslash ",
-            ),
-        }[self.notation]
+        latex = Signs(
+            "#1" + used(r"ᵀ|\^T\b|\^\\intercal|\^\{\\mathsf\{T\}\}", r"^\top"),
+            r"#1^{\circ 2}",
+            " ",
+            " " + used(r"[⊙∘]|\\odot|\\bullet|(?<!\^\{)\\circ", r"\odot") + " ",
+            r" \oslash ",
+        )
+        self.signs = {"numpy": PYTHON, "matlab": MATLAB, "latex": latex}[self.notation]
+        self.transposed, _, self.matmul, self.times, self.over = self.signs
 
     def parse(self, text: str, scope: Scope, with_holes: bool = False) -> Node:
         key = text, with_holes, *scope.indices.items(), *scope.bindings.values()

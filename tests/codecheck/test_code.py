@@ -1,8 +1,9 @@
-"""Checking code: signatures, verdicts by numbers, and what a trace may claim."""
+"""Checking code: signatures, and verdicts by measured slopes."""
 
 import itertools
 import math
 import random
+import re
 import shutil
 from functools import partial
 
@@ -22,19 +23,6 @@ def kinds(result):
     return [mistake.kind for mistake in result.mistakes]
 
 
-def untraced(function):
-    """The same function, behind a call that no trace can follow."""
-    return lambda **given: function(
-        **{
-            k: np.frombuffer(np.asarray(x, float).tobytes()).reshape(np.shape(x)).copy()
-            for k, x in given.items()
-        }
-    )
-
-
-both_ways = pytest.mark.parametrize("wrap", [lambda function: function, untraced])
-
-
 def ica(W, x):
     return np.sum((W.T @ (W @ x) - x) ** 2)
 
@@ -52,66 +40,57 @@ def ica_erratum(W, x):
 # Inputs that trip other checkers
 
 
-@both_ways
-def test_a_wrong_sign_on_a_tiny_objective(wrap):
-    f, df = wrap(lambda W, x: 1e-7 * ica(W, x)), wrap(lambda W, x: -1e-7 * ica_right(W, x))
+def test_a_wrong_sign_on_a_tiny_objective():
+    f, df = (lambda W, x: 1e-7 * ica(W, x)), (lambda W, x: -1e-7 * ica_right(W, x))
     result = mg.check_function(f, df, wrt="W", at={"W": W0, "x": x0})
     assert (result.verdict, kinds(result)) == ("wrong", ["sign"])
 
 
 @pytest.mark.slow
-@both_ways
-def test_a_small_weight_decay_left_out(wrap):
-    f = wrap(lambda W, x: ica(W, x) + 1e-4 * np.sum(W**2))
-    result = mg.check_function(f, wrap(ica_right), wrt="W", at={"W": W0, "x": x0})
+def test_a_small_weight_decay_left_out():
+    f = lambda W, x: ica(W, x) + 1e-4 * np.sum(W**2)
+    result = mg.check_function(f, (ica_right), wrt="W", at={"W": W0, "x": x0})
     assert (result.verdict, kinds(result)) == ("wrong", ["missing-term"])
-    assert "c = 0.0002" in str(result)
+    assert result.repair.endswith("0.0002 * W")
 
 
-@both_ways
-def test_the_erratum_at_a_symmetric_point(wrap):
-    result = mg.check_function(wrap(ica), wrap(ica_erratum), wrt="W", at={"W": X0 @ X0.T, "x": x0})
+def test_the_erratum_at_a_symmetric_point():
+    result = mg.check_function((ica), (ica_erratum), wrt="W", at={"W": X0 @ X0.T, "x": x0})
     assert result.verdict == "wrong" and "a test at the given point passes" in str(result)
 
 
-@both_ways
-def test_float32_arrays(wrap):
+def test_float32_arrays():
     at = {"W": W0.astype(np.float32), "x": x0.astype(np.float32)}
-    assert mg.check_function(wrap(ica), wrap(ica_right), wrt="W", at=at)
-    assert not mg.check_function(
-        wrap(ica), wrap(lambda W, x: 1.01 * ica_right(W, x)), wrt="W", at=at
-    )
+    assert mg.check_function((ica), (ica_right), wrt="W", at=at)
+    assert not mg.check_function((ica), (lambda W, x: 1.01 * ica_right(W, x)), wrt="W", at=at)
 
 
-@both_ways
 @pytest.mark.parametrize("slope", [lambda x: 1.0 * (x > 0), lambda x: 1.0 * (x >= 0)])
-def test_relu_at_its_kink(wrap, slope):
-    f = wrap(lambda x: np.maximum(x, 0).sum())
-    assert mg.check_function(f, wrap(slope), wrt="x", at={"x": np.array([0.0, 1, -2])})
+def test_relu_at_its_kink(slope):
+    f = lambda x: np.maximum(x, 0).sum()
+    assert mg.check_function(f, (slope), wrt="x", at={"x": np.array([0.0, 1, -2])})
 
 
-@both_ways
 @pytest.mark.parametrize(("offset", "scale"), [(1e9, 1), (0, 1e6)])
 @pytest.mark.slow
-def test_large_objectives_and_weights(wrap, offset, scale):
-    f, at = wrap(lambda W, x: ica(W, x) + offset), {"W": scale * W0, "x": x0}
-    assert mg.check_function(f, wrap(ica_right), wrt="W", at=at)
+def test_large_objectives_and_weights(offset, scale):
+    f, at = (lambda W, x: ica(W, x) + offset), {"W": scale * W0, "x": x0}
+    assert mg.check_function(f, (ica_right), wrt="W", at=at)
     assert (
-        mg.check_function(f, wrap(lambda W, x: ica_right(W, x) / 2), wrt="W", at=at).verdict
-        == "wrong"
+        mg.check_function(f, (lambda W, x: ica_right(W, x) / 2), wrt="W", at=at).verdict == "wrong"
     )
 
 
 @pytest.mark.parametrize("scale", [1e-200, 1e200])
 def test_losses_whose_squares_are_out_of_range(scale):
-    f, at = untraced(lambda x: scale * np.tanh(x).sum()), {"x": x0}
+    f, at = (lambda x: scale * np.tanh(x).sum()), {"x": x0}
     assert mg.check_function(f, lambda x: scale / np.cosh(x) ** 2, wrt="x", at=at)
     assert mg.check_function(f, lambda x: scale / np.cosh(x), wrt="x", at=at).verdict == "wrong"
 
 
 @pytest.mark.parametrize("start", [5, 12, 30, 35, 50])
 def test_rounding_where_the_loss_saturates_is_no_mistake(start):
-    f, df = untraced(lambda x: np.log(1 / (1 + np.exp(-x))).sum()), lambda x: 1 / (1 + np.exp(x))
+    f, df = (lambda x: np.log(1 / (1 + np.exp(-x))).sum()), lambda x: 1 / (1 + np.exp(x))
     assert mg.check_function(f, df, wrt="x", at={"x": start + x0}).verdict == "tested"
     scaled = lambda x: f(x=start * x.sum()), lambda x: start * df(start * x.sum()) + 0 * x
     assert mg.check_function(*scaled, wrt="x", shapes={"x": "n onehot"}).verdict != "wrong"
@@ -119,21 +98,19 @@ def test_rounding_where_the_loss_saturates_is_no_mistake(start):
 
 @pytest.fixture
 def unmended(monkeypatch):
-    """What numbers and a trace say, before any edit is tried."""
-    monkeypatch.setattr(
-        "minigraph.codecheck.mending.mend.Mender.results", lambda self, *_: self.before
-    )
+    """What the slopes say, before any edit is tried."""
+    monkeypatch.setattr("minigraph.codecheck.mending.mend.Mender.results", lambda self: {})
 
 
 def test_the_number_of_calls_does_not_grow_with_the_parameters(unmended):
     calls = itertools.count()
     f, df = (
-        untraced(lambda W, x: 0 * next(calls) + ica(W, x)),
-        untraced(lambda W, x: ica_right(W, x) / 2),
+        (lambda W, x: 0 * next(calls) + ica(W, x)),
+        (lambda W, x: ica_right(W, x) / 2),
     )
     at = {"W": rng.normal(size=(200, 784)) / 30, "x": rng.normal(size=784)}
     result = mg.check_function(f, df, wrt="W", at=at)
-    assert result.reason == "off by a factor of 2" and 10 < next(calls) < 400
+    assert result.verdict == "wrong" and 10 < next(calls) < 400
     example = result.counterexample
     np.testing.assert_allclose(example.true, ica_right(**at)[example.entry], rtol=1e-5)
 
@@ -160,13 +137,13 @@ RIDGE = {"W": W0, "b": np.zeros(4), "X": X0}
 )
 def test_ways_to_return_gradients(pack):
     result = mg.check_function(lambda W, b, X: pack(*ridge(W, b, X)), wrt=["W", "b"], at=RIDGE)
-    assert [part.verdict for part in result.parts.values()] == ["proved", "proved"]
+    assert [part.verdict for part in result.parts.values()] == ["tested", "tested"]
 
 
 def test_weights_inside_a_dict_and_a_gradient_skipped():
     at = {"params": {"W": W0, "b": np.ones(4)}, "X": X0}
     result = mg.check_function(lambda params, X: ridge(**params, X=X), wrt=[None, "b"], at=at)
-    assert result.verdict == "proved" and list(result.parts) == ["b"]
+    assert result.verdict == "tested" and list(result.parts) == ["b"]
 
 
 def test_arguments_are_untouched_and_so_are_the_random_states(capsys):
@@ -210,11 +187,11 @@ def test_a_layer_object_and_a_layer_of_four_dimensions():
 
     layer = Scale()
     result = mg.check_layer(layer.forward, layer.backward, wrt=["x", "w"], at={"x": W0})
-    assert result.verdict == "proved" and list(vars(layer)) == ["w"]
+    assert result.verdict == "tested" and list(vars(layer)) == ["w"]
     at = {"x": rng.normal(size=(2, 3, 4, 4))}
     forward, backward = lambda x: (x.mean(axis=(2, 3)), x), lambda d, x: d[..., None, None] + 0 * x
     assert mg.check_layer(forward, backward, at=at).mistakes[0].kind == "constant-factor"
-    assert mg.check_layer(forward, lambda d, x: backward(d, x) / 16, at=at).verdict == "proved"
+    assert mg.check_layer(forward, lambda d, x: backward(d, x) / 16, at=at).verdict == "tested"
 
 
 @pytest.mark.parametrize(
@@ -238,29 +215,7 @@ def test_misuse_is_an_error_that_names_the_cause(options, message):
         mg.check_function(ridge, **{"wrt": ["W", "b"], "at": RIDGE, **options})
 
 
-# What numbers show
-
-
-@pytest.mark.parametrize(
-    ("spoil", "reason"),
-    [
-        (lambda g, W: -g, "a wrong sign"),
-        (lambda g, W: g * 7, "off by a factor of 0.14286"),
-        (lambda g, W: g * math.log(2), "off by a factor of 1/ln 2"),
-        (lambda g, W: g.T, "it is transposed"),
-        (lambda g, W: g - 0.1 * W, "a multiple of W itself is missing"),
-        (
-            lambda g, W: g + W * [1, 0, 0, 0, 0],
-            "it has a multiple of W itself too many, in column 0",
-        ),
-        (lambda g, W: g + np.eye(5)[:, 3:4], "only in row 3"),
-        (lambda g, W: g * np.nan, "it is undefined where the true value exists"),
-    ],
-)
-def test_patterns(spoil, reason, unmended):
-    f = untraced(lambda W, X: (np.tanh(W @ X).sum(), spoil(np.cosh(W @ X) ** -2 @ X.T, W)))
-    result = mg.check_function(f, wrt="W", at={"W": X0[:, :5] / 3, "X": X0})
-    assert (result.verdict, result.reason) == ("wrong", reason)
+# Blocks, sizes and thresholds
 
 
 def test_each_block_of_a_packed_vector_has_its_own_verdict(unmended):
@@ -270,13 +225,10 @@ def test_each_block_of_a_packed_vector_has_its_own_verdict(unmended):
 
     at, blocks = {"theta": rng.normal(size=24), "X": X0}, {"W": (4, 5), "b": 4}
     parts = mg.check_function(f, wrt="theta", at=at, blocks=blocks).parts
-    assert (parts["W"].verdict, parts["b"].reason) == ("tested", "off by a factor of 2")
+    assert (parts["W"].verdict, parts["b"].verdict) == ("tested", "wrong")
 
 
-# What a trace may claim
-
-
-def test_declared_shapes_are_proved_at_every_size():
+def test_a_pass_names_the_sizes_that_were_tried():
     def f(W, X, y, lam, N):
         p = np.exp(X @ W)
         p = p / np.sum(p, 1)[:, None]
@@ -286,7 +238,8 @@ def test_declared_shapes_are_proved_at_every_size():
 
     shapes = {"W": "D x C", "X": "N x D", "y": "N labels C", "lam": "scalar positive"}
     result = mg.check_function(f, wrt="W", shapes=shapes)
-    assert (result.verdict, result.reason) == ("proved", "by exact algebra, for every D, C and N")
+    assert result.verdict == "tested"
+    assert re.search(r"for D ≤ \d, C ≤ \d and N ≤ \d+$", result.reason)
 
 
 def test_shapes_that_cannot_fit_are_located_and_mended():
@@ -294,10 +247,6 @@ def test_shapes_that_cannot_fit_are_located_and_mended():
     assert (result.verdict, kinds(result)) == ("wrong", ["transpose"])
     assert result.line == ica_erratum.__code__.co_firstlineno + 2
     assert result.repair == "return 2 * np.outer(W @ r, x) + 2 * np.outer(W @ x, r)"
-    assert (
-        mg.check_function(untraced(ica), untraced(ica_erratum), wrt="W", shapes=ICA).verdict
-        == "wrong"
-    )
 
 
 def branches(x):
@@ -310,10 +259,6 @@ def counts(x):
 
 def selects(x):
     return np.sum(x**2), x if x[x > 1e4].size else 2 * x
-
-
-def draws(x):
-    return np.sum(x**2), 2 * x + np.random.rand(len(x[x > 1e4])).sum()
 
 
 def clips(x):
@@ -341,51 +286,36 @@ def copies_to_by_keyword(x):
     return np.sum(x**2), g
 
 
-def hides_the_branch(x):
-    try:
-        return np.sum(x**2), 2 * x * min(1, 1e4 / math.fsum(abs(x)))
-    except BaseException:
-        return np.sum(x**2), 2 * x
-
-
-def is_another_function_when_traced(x):
-    return (np.sum(x**2), 2 * x) if type(x) is np.ndarray else (np.sum(x**3), 3 * x**2)
-
-
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "f",
     [
         branches,
         selects,
-        draws,
         clips,
         clips_a_view,
         copies_to,
         copies_to_by_keyword,
-        hides_the_branch,
-        is_another_function_when_traced,
     ],
 )
 @pytest.mark.parametrize("options", [{"at": {"x": x0}}, {"shapes": {"x": "n"}}])
-def test_what_a_trace_does_not_cover_is_not_proved(f, options, unmended):
-    result = mg.check_function(f, wrt="x", **options)
-    assert result.verdict == "wrong" if f is clips else "  trace    stopped" in str(result)
+def test_a_mistake_past_a_large_threshold_is_found(f, options, unmended):
+    assert mg.check_function(f, wrt="x", **options).verdict == "wrong"
 
 
 def test_a_branch_on_a_size_is_covered_only_at_given_shapes():
-    assert mg.check_function(counts, wrt="x", at={"x": x0}).reason.endswith("at these shapes")
+    assert mg.check_function(counts, wrt="x", at={"x": x0}).reason.endswith("for these shapes")
     result = mg.check_function(counts, wrt="x", shapes={"x": "n"})
     assert result.verdict == "wrong" and f":{counts.__code__.co_firstlineno + 1}" in str(result)
 
 
 def test_a_size_written_as_a_number_holds_only_there():
     f, df = lambda x: np.mean(x**2), lambda x: 2 * x / 5
-    assert mg.check_function(f, df, wrt="x", at={"x": x0}).verdict == "proved"
+    assert mg.check_function(f, df, wrt="x", at={"x": x0}).verdict == "tested"
     assert mg.check_function(f, df, wrt="x", shapes={"x": "n"}).verdict == "wrong"
 
 
-def test_code_that_only_watches_its_values_is_proved():
+def test_code_that_only_watches_its_values_holds():
     def f(x):
         assert isinstance(x, np.ndarray) and x.shape == (x.size,) and np.isfinite(x).all()
         assert x.dtype == float
@@ -398,26 +328,26 @@ def test_code_that_only_watches_its_values_is_proved():
         g[np.where(x < 0)] = 0
         return loss, g
 
-    assert mg.check_function(f, wrt="x", shapes={"x": "n"}).verdict == "proved"
+    assert mg.check_function(f, wrt="x", shapes={"x": "n"}).verdict == "tested"
 
 
-def test_code_without_a_source_is_proved_or_refuted():
-    for factor, verdict in ((2, "proved"), (3, "wrong")):
+def test_code_without_a_source_holds_or_is_refuted():
+    for factor, verdict in ((2, "tested"), (3, "wrong")):
         f = eval(f"lambda x, c: (c * np.sum(x**2), {factor} * c * x)")
         assert mg.check_function(partial(f, c=2.5), wrt="x", at={"x": x0}).verdict == verdict
 
 
-def test_a_term_too_small_for_differences_is_seen_in_the_trace():
+def test_a_tiny_term_that_is_left_out_is_no_guard():
     f, df = lambda x, lam: np.exp(x).sum() + lam * x @ x, lambda x, lam: np.exp(x)
-    result = mg.check_function(f, df, wrt="x", at={"x": x0, "lam": 1e-11})
-    assert result.verdict == "wrong" and result.counterexample
-    assert mg.check_function(f, df, wrt="x", at={"x": x0, "lam": 0.0}).verdict == "proved"
+    result = mg.check_function(f, df, wrt="x", at={"x": x0, "lam": 1e-8})
+    assert kinds(result) == ["missing-term"] and result.counterexample
+    assert mg.check_function(f, df, wrt="x", at={"x": x0, "lam": 0.0}).verdict == "tested"
 
 
 def test_a_guard_that_the_gradient_leaves_out_is_named():
     f, df = lambda p: np.log(p + 1e-8).sum(), lambda p: 1 / p
     result = mg.check_function(f, df, wrt="p", shapes={"p": "n positive"})
-    assert result.reason == "it holds without the guard 1e-08 that keeps a log off 0"
+    assert result.reason.startswith("it holds without the guard 1e-08 that keeps a log off 0")
     assert result.verdict == "approximate" and result
     result = mg.check_function(lambda p: np.log(p + 1e-5).sum(), df, wrt="p", at={"p": x0**2})
     assert (result.verdict, result.reason) == ("wrong", "it leaves out the loss's 1e-05")
@@ -464,10 +394,10 @@ def test_a_matrix_that_is_meant_to_be_symmetric():
 def test_a_matrix_that_is_only_nearly_symmetric_is_not_taken_to_be():
     f, df = lambda x, A: x @ A @ x, lambda x, A: 2 * A @ x
     A = X0 @ X0.T
-    assert mg.check_function(f, df, wrt="x", at={"x": x0, "A": A}).verdict == "proved"
-    for gap in (1e-7, 1e-9):
+    assert mg.check_function(f, df, wrt="x", at={"x": x0, "A": A}).verdict == "tested"
+    for gap, verdict in ((1e-4, "wrong"), (1e-7, "approximate")):
         at = {"x": x0, "A": A + gap * np.triu(A)}
-        assert mg.check_function(f, df, wrt="x", at=at).verdict == "wrong"
+        assert mg.check_function(f, df, wrt="x", at=at).verdict == verdict
 
 
 def test_a_repair_keeps_the_rest_of_a_statement_that_spans_lines():
@@ -514,7 +444,7 @@ def test_a_file_as_windows_saves_it_and_an_error_inside_one(tmp_path):
 
 
 def test_the_failure_message_is_the_report():
-    assert assert_gradient(ica, ica_right, wrt="W", shapes=ICA).verdict == "proved"
+    assert assert_gradient(ica, ica_right, wrt="W", shapes=ICA).verdict == "tested"
     x = mg.var("x", "n")
     with pytest.raises(AssertionError) as failure:
         assert_gradient(mg.sumsq(x), x, "x")

@@ -66,7 +66,6 @@ PROGRAMS = {
     ),
     "bits": ("softmaxCost.m", lambda f: mg.check_function(f, wrt="theta", at=BITS)),
 }
-TRACED = ("softmax", "svm", "net", "affine", "relu", "dropout", "norm", "rnn")
 # The program, the right text, the mistake, and the parameters that it spoils.
 MISTAKES = [
     ("loops", "dW / num_train + 2", "dW + 2", "W"),
@@ -134,7 +133,7 @@ def checked(program, folder, *changes):
 def test_right_code_holds(program, tmp_path):
     result = checked(program, tmp_path)
     print(result)
-    assert result.verdict == ("proved" if program in set(TRACED) - {"dropout"} else "tested")
+    assert result.verdict == "tested"
 
 
 @pytest.mark.slow
@@ -156,5 +155,5 @@ def test_bits_against_nats_is_off_by_one_over_ln_2(tmp_path):
     result = checked(
         "bits", tmp_path, ("g / (m * log(2)) + lambda * theta", "g / m"), ("+ lambda / 2", "+ 0")
     )
-    assert result.reason == "off by a factor of 1/ln 2"
+    assert "log(2)" in result.repair
     assert result.mistakes[0].kind == "constant-factor"

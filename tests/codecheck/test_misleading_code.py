@@ -6,11 +6,10 @@ import shutil
 import numpy as np
 import pytest
 from numpy.random import default_rng
-from test_code import both_ways, kinds, untraced
+from test_code import kinds
 
 import minigraph as mg
 
-pytestmark = pytest.mark.slow
 rng = np.random.default_rng(0)
 X0, x0, w0 = rng.normal(size=(6, 3)), rng.normal(size=3), rng.normal(size=3)
 needs_octave = pytest.mark.skipif(not shutil.which("octave"), reason="needs Octave")
@@ -19,6 +18,7 @@ needs_octave = pytest.mark.skipif(not shutil.which("octave"), reason="needs Octa
 # Precision
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stored", [np.float32, float])
 def test_float32_data_hides_no_small_term(stored):
     def ridge(w, X, y):  # the loss leaves the bias w[0] out of its penalty
@@ -30,21 +30,22 @@ def test_float32_data_hides_no_small_term(stored):
     assert mg.check_function(ridge, wrt="w", at=at).verdict == "wrong"
 
 
-def solved(b, A, spoil=1.0, decay=0.0):
+def solved(b, A, spoil=1.0):
     u = np.zeros_like(b)
     while np.abs((new := np.tanh(A @ u + b)) - u).max() >= 1e-9:
         u = new
     slope = 1 - new**2
     adjoint = np.linalg.solve(np.eye(len(b)) - A.T * slope, new - 1)
-    return np.sum((new - 1) ** 2) / 2 + decay * b @ b, spoil * slope * adjoint
+    return np.sum((new - 1) ** 2) / 2, spoil * slope * adjoint
 
 
+@pytest.mark.slow
 def test_an_inner_solver_is_approximate_and_an_explained_gap_is_wrong():
     at = {"b": x0 / 2, "A": 0.9 * X0[:3] / np.linalg.norm(X0[:3], 2)}
     result = mg.check_function(solved, wrt="b", at=at)
     assert result.verdict == "approximate" and "tolerance" in result.reason
     assert mg.check_function(solved, wrt="b", at=at | {"spoil": 1.03}).verdict == "wrong"
-    f = untraced(lambda x: (np.exp(x).sum() + 1e-8 * x @ x, np.exp(x)))
+    f = lambda x: (np.exp(x).sum() + 1e-8 * x @ x, np.exp(x))
     assert kinds(mg.check_function(f, wrt="x", at={"x": x0})) == ["missing-term"]
 
 
@@ -84,13 +85,12 @@ def guarded_by_a_clip(w, X, y):
     return -np.sum(y * np.log(kept) + (1 - y) * np.log(1 - kept)), X.T @ (p - y)
 
 
-@both_ways
-def test_a_guard_in_code_is_approximate(wrap):
+def test_a_guard_in_code_is_approximate():
     at = {"w": np.zeros(3), "X": 9 * X0, "y": np.array([0.0, 1, 1, 0, 1, 0])}
     for f in (guarded, guarded_by_a_clip):
-        result = mg.check_function(wrap(f), wrt="w", at=at)
+        result = mg.check_function((f), wrt="w", at=at)
         assert result.verdict == "approximate" and "1e-07 that keeps a log" in result.reason
-    spoiled = wrap(lambda w, X, y: (guarded(w, X, y)[0], guarded(w, X, y)[1] / 2))
+    spoiled = lambda w, X, y: (guarded(w, X, y)[0], guarded(w, X, y)[1] / 2)
     assert mg.check_function(spoiled, wrt="w", at=at).verdict == "wrong"
 
 
@@ -101,7 +101,7 @@ def test_a_guard_that_is_added_in_place_is_approximate():
         p += 1e-7
         return np.log(p).sum(), slope
 
-    assert mg.check_function(untraced(f), wrt="x", at={"x": x0}).verdict == "approximate"
+    assert mg.check_function((f), wrt="x", at={"x": x0}).verdict == "approximate"
 
 
 def test_a_small_number_that_is_added_after_the_log_is_no_guard():
@@ -112,11 +112,11 @@ def test_a_small_number_that_is_added_after_the_log_is_no_guard():
         return loss + 1e7 * p @ x, slope + 1e7 * np.exp(-(x**2)) * (1 - 2 * x**2)
 
     at = {"x": np.array([5.0, 6, 7])}  # there the gradient lacks a term of 1, beside one of 10
-    assert mg.check_function(untraced(in_place), wrt="x", at=at).verdict == "wrong"
+    assert mg.check_function((in_place), wrt="x", at=at).verdict == "wrong"
 
 
 def test_a_slight_gap_is_not_explained_by_a_factor_that_is_all_but_1():
-    f = untraced(lambda x: (np.sum(x**3), 3 * (1 + 3e-8) * x**2))
+    f = lambda x: (np.sum(x**3), 3 * (1 + 3e-8) * x**2)
     assert mg.check_function(f, wrt="x", at={"x": x0}).verdict == "approximate"
 
 
@@ -135,7 +135,7 @@ def test_a_gradient_that_rounding_throws_about_does_not_pass():
         is_same = (x / 49) * 49 == x  # not always, in floats
         return np.sum(np.sin(x)), np.cos(x) * np.where(x[0] > 0, is_same, 1)
 
-    assert not mg.check_function(untraced(f), wrt="x", shapes={"x": "40"})
+    assert not mg.check_function((f), wrt="x", shapes={"x": "40"})
 
 
 def test_two_examples_of_one_class_are_tried():
@@ -143,7 +143,7 @@ def test_two_examples_of_one_class_are_tried():
         scores = Y @ w
         return scores.max(), Y.T @ (scores >= scores.max())
 
-    result = mg.check_function(untraced(f), wrt="w", shapes={"w": "50", "Y": "2 x 50 onehot-rows"})
+    result = mg.check_function((f), wrt="w", shapes={"w": "50", "Y": "2 x 50 onehot-rows"})
     assert result.verdict == "wrong"
 
 
@@ -201,24 +201,22 @@ def test_a_mask_of_ones_can_be_declared():
     assert mg.check_function(f, wrt="x", at=at, shapes={"m": "3 binary"})
 
 
-@both_ways
 @pytest.mark.parametrize("loss", [lambda W: 0.0, lambda W: 2.3, lambda W: 0.0 * np.sum(W * W)])
-def test_a_loss_that_ignores_its_parameter_does_not_pass(wrap, loss):
-    f = wrap(lambda W: (loss(W), np.zeros_like(W)))
+def test_a_loss_that_ignores_its_parameter_does_not_pass(loss):
+    f = lambda W: (loss(W), np.zeros_like(W))
     result = mg.check_function(f, wrt="W", shapes={"W": "k x n"})
     assert result.verdict == "undecided" and "ignores W" in result.reason
 
 
-@both_ways
-def test_a_true_gradient_of_0_holds(wrap):
+def test_a_true_gradient_of_0_holds():
     def before_batch_norm(b):
         z = X0 + b
         s = np.sqrt(z.var(0) + 1e-5)
         g = (h := (z - z.mean(0)) / s) - X0[::-1]
         return np.sum(g**2) / 2, ((g - g.mean(0) - h * (g * h).mean(0)) / s).sum(0)
 
-    assert mg.check_function(wrap(before_batch_norm), wrt="b", at={"b": np.zeros(3)})
-    off = wrap(lambda b: (before_batch_norm(b)[0], 1e-3 + 0 * b))
+    assert mg.check_function((before_batch_norm), wrt="b", at={"b": np.zeros(3)})
+    off = lambda b: (before_batch_norm(b)[0], 1e-3 + 0 * b)
     assert not mg.check_function(off, wrt="b", at={"b": np.zeros(3)})
 
 
@@ -253,7 +251,7 @@ def test_the_thresholds_of_the_code_are_aimed_at(is_shortcut, verdict):
 
 
 def test_a_bound_in_the_gradient_alone_is_aimed_at():
-    f = lambda x: (np.arctan(x).sum(), 1 / (1 + np.minimum(x, 30) ** 2))  # noqa: E731
+    f = lambda x: (np.arctan(x).sum(), 1 / (1 + np.minimum(x, 30) ** 2))
     assert mg.check_function(f, wrt="x", at={"x": x0}).verdict == "wrong"
 
 
@@ -263,8 +261,8 @@ def test_a_bound_in_the_gradient_alone_is_aimed_at():
         (lambda x: (np.sin(x), np.cos(x) if x != 0 else 0.0), 0.0, "wrong"),
         (lambda x: (np.exp(x).sum(), np.exp(x) * (x != 1)), np.array([1.0, 2]), "wrong"),
         (lambda x: (np.exp(x).sum(), np.exp(x) * x / x), np.array([0.0, 2]), "wrong"),
-        (lambda x: (np.linalg.norm(x), x / np.linalg.norm(x)), np.zeros(3), "proved"),
-        (lambda x: (np.abs(x) @ np.cos(np.arange(50)), (2.0 * (x > 0) - 1) * np.cos(np.arange(50))), np.zeros(50), "proved"),
+        (lambda x: (np.linalg.norm(x), x / np.linalg.norm(x)), np.zeros(3), "tested"),
+        (lambda x: (np.abs(x) @ np.cos(np.arange(50)), (2.0 * (x > 0) - 1) * np.cos(np.arange(50))), np.zeros(50), "tested"),
         (lambda x: (x.max(), np.eye(3)[x.argmax()]), np.ones(3), "tested"),
     ],
 )  # fmt: skip
@@ -434,24 +432,12 @@ def test_stored_data_excuses_nothing_and_no_constructor_takes_effect():
 # Reports
 
 
-@pytest.mark.parametrize(
-    ("loss", "constant"),
-    [
-        (lambda w, X, hidden, lam: lam / len(X), "lam/X.shape[0] = 0.16667"),
-        (lambda w, X, hidden, lam: 1 / 6, "0.16667"),
-        (lambda w, X, hidden, lam: 2 / hidden**2, "2/hidden**2 = 0.055556"),
-    ],
-)
-def test_a_constant_is_named_after_what_it_follows(loss, constant):
-    f = untraced(lambda w, X, **k: (np.sum(X @ w) + loss(w, X, **k) * w @ w / 2, X.sum(0)))
-    result = mg.check_function(f, wrt="w", at={"w": w0, "X": X0, "hidden": 6, "lam": 1})
-    assert f"for c = {constant}," in str(result)
+def test_a_constant_is_named_after_what_it_follows():
+    def f(w, X, hidden, lam):
+        return np.sum(X @ w) + lam / len(X) * w @ w / 2, X.sum(0)
 
-
-def test_an_error_is_not_placed_by_the_chance_of_one_point():
-    f = untraced(lambda x: (np.maximum(x, 0) @ np.exp(x), (x > 0) * np.exp(x)))
-    result = mg.check_function(f, wrt="x", at={"x": np.array([1.0, 2, -1, -2])})
-    assert result.verdict == "wrong" and "only in" not in result.reason
+    result = mg.check_function(f, wrt="w", at={"w": w0, "X": X0, "hidden": 6, "lam": 0.3})
+    assert result.repair.endswith("X.sum(0) + lam * w / X.shape[0]")
 
 
 def test_drawn_labels_use_every_class():
@@ -463,7 +449,7 @@ def test_drawn_labels_use_every_class():
 
 
 def test_a_compiled_function_that_was_imported_by_name():
-    f = lambda w: (w @ default_rng(0).random(3), default_rng(0).random(3))  # noqa: E731
+    f = lambda w: (w @ default_rng(0).random(3), default_rng(0).random(3))
     assert mg.check_function(f, wrt="w", shapes={"w": "3"})
 
 
@@ -497,6 +483,7 @@ def in_octave(folder, outputs, inputs, body):
     return mg.octave(path)
 
 
+@pytest.mark.slow
 @needs_octave
 def test_labels_of_0_and_1_in_matlab(tmp_path):
     body = "h = 1 ./ (1 + exp(-X*w)); g = X'*(h - y);"
@@ -507,6 +494,7 @@ def test_labels_of_0_and_1_in_matlab(tmp_path):
     assert result.verdict == "undecided" and '"y": "m binary"' in result.reason
 
 
+@pytest.mark.slow
 @needs_octave
 def test_only_the_outputs_that_are_needed_are_asked_for(tmp_path):
     f = in_octave(tmp_path, "c, gw, gv, guess", "w, v", "c = w'*v; gw = v; gv = w;")
@@ -516,6 +504,7 @@ def test_only_the_outputs_that_are_needed_are_asked_for(tmp_path):
         mg.check_function(f, wrt="v", shapes=shapes)
 
 
+@pytest.mark.slow
 @needs_octave
 def test_a_report_on_matlab_counts_from_1(tmp_path):
     f = in_octave(tmp_path, "c, g", "W, y", "c = sum(W(:).^2) / 2; g = W; g(1, 1) = 9;")
@@ -538,4 +527,4 @@ def test_a_constant_that_is_dropped_is_not_called_a_sign():
         a = -1 / 2 * np.sum(x) * x
         return -np.sum(x**2) / 2 * np.sum(x), a - np.sum(x**2) / 2
 
-    assert kinds(mg.check_function(f, wrt="x", at={"x": x0})) == ["constant-factor"]
+    assert kinds(mg.check_function(f, wrt="x", at={"x": x0})) == ["factor-on-one-term"]

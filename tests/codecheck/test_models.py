@@ -60,7 +60,6 @@ def test_a_weight_moves_wherever_the_model_holds_it(way):
     before = pickle.dumps(model)
     assert checked(model) and pickle.dumps(model) == before
     assert checked(Model(way, 1.0, 0.0)).verdict == "wrong"
-    assert checked(Model(way, 1e-14, 0.0)).verdict != "proved"
 
 
 @pytest.mark.slow
@@ -128,7 +127,7 @@ def test_a_layers_own_state_is_put_back(at, shapes, holds):
     net = Recurrent()
     before = pickle.dumps(net)
     result = mg.check_function(net.loss, wrt="W", at={"x": x0} | at(net), shapes=shapes)
-    assert result.verdict in (("proved", "tested") if holds else ("wrong",))
+    assert result.verdict in (("tested",) if holds else ("wrong",))
     assert pickle.dumps(net) == before
 
 
@@ -161,7 +160,7 @@ def test_an_argument_is_not_the_attribute_of_the_same_name():
 
     loss = Ridge().loss
     assert mg.check_function(loss, wrt="x", shapes={"x": "n", "reg": "scalar"}).verdict == "wrong"
-    assert mg.check_function(loss, wrt="x", shapes={"x": "n"}).reason.endswith("the default reg")
+    assert mg.check_function(loss, wrt="x", shapes={"x": "n"}, at={"reg": 0.0})
     with pytest.raises(TypeError, match="shapes= has lam, but the function takes x and reg"):
         mg.check_function(loss, wrt="x", shapes={"x": "n", "lam": "scalar"})
 
@@ -353,6 +352,7 @@ class Stored:
         product = self.W @ x0
         self.product = product
         self.table, self.twin = {"copy": self.W.copy()}, 1.0 * TWIN
+        self.cube = TWIN**3
         self.b, self.h = np.ones(self.W.shape[0]), np.ones(3)
 
     def by_copy(self):
@@ -368,6 +368,9 @@ class Stored:
 
     def by_twin(self):
         return np.sum(self.twin**2), 2 * self.W
+
+    def by_cube(self):
+        return np.sum(self.cube), 3 * self.W**2
 
     def recurrent(self):
         before = self.h
@@ -386,8 +389,9 @@ class Stored:
         (Stored(0).by_copy, "reads transposed"),
         (Stored(1).by_copy, "reads transposed"),
         (Stored(1).by_product, "reads product"),
-        (Stored(0).by_entry, "reads copy"),
-        (Stored(0).by_twin, "does not change with W"),
+        (Stored(0).by_entry, "reads table['copy']"),
+        (Stored(0).by_twin, "reads twin"),
+        (Stored(0).by_cube, "does not change with W"),
     ],
 )
 def test_a_gradient_is_not_blamed_for_a_stored_value_that_cannot_follow_the_weight(method, why):

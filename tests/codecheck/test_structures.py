@@ -167,7 +167,7 @@ def test_a_gradient_is_not_mended_to_fit_a_wrong_loss():
     assert [x.kind for x in result.mistakes] == ["wrong-loss"] and not result.edits
 
 
-@pytest.mark.parametrize(("reduce", "verdict"), [(np.sum, "proved"), (np.mean, "wrong")])
+@pytest.mark.parametrize(("reduce", "verdict"), [(np.sum, "tested"), (np.mean, "wrong")])
 def test_gradients_in_a_dict_that_backward_is_passed(reduce, verdict):
     class Shift:
         def __init__(self):
@@ -184,73 +184,11 @@ def test_gradients_in_a_dict_that_backward_is_passed(reduce, verdict):
     at = {"x": X, "gradients": {}}
     result = mg.check_layer(Shift(), at=at)
     assert {name: x.verdict for name, x in result.parts.items()} == {
-        "x": "proved",
+        "x": "tested",
         "b": verdict,
-        "c": "proved",
+        "c": "tested",
     }
     assert mg.check_layer(Shift(), at=at, wrt="x")
-
-
-@pytest.mark.slow
-def test_torch_draws_the_same_numbers_in_each_call():
-    torch = pytest.importorskip("torch")
-
-    class Dropout(torch.autograd.Function):
-        @staticmethod
-        def forward(ctx, x):
-            ctx.kept = torch.rand(x.shape) < 0.5
-            return x * ctx.kept
-
-        @staticmethod
-        def backward(ctx, dout):
-            return dout * ctx.kept
-
-    class Plain:
-        forward = backward = staticmethod(lambda x: torch.tanh(x))
-
-    assert mg.check_layer(Dropout, at={"x": X}).verdict == "tested"
-    with pytest.raises(ValueError, match="x is a torch Tensor"):
-        mg.check_layer(Plain(), at={"x": torch.tensor(X)})
-
-
-@pytest.mark.slow
-def test_torch():
-    torch = pytest.importorskip("torch")
-
-    class Scaled(torch.autograd.Function):
-        @staticmethod
-        def forward(ctx, x, w, power):
-            ctx.save_for_backward(x, w)
-            ctx.power = power
-            return (x @ w) ** power
-
-        @staticmethod
-        def backward(ctx, dout):
-            x, w = ctx.saved_tensors
-            d = dout * (x @ w) ** (ctx.power - 1)
-            return d @ w.t(), x.t() @ d, None
-
-    result = mg.check_layer(
-        Scaled, at={"x": torch.tensor(X).float(), "w": torch.ones(3, 2), "power": 3}
-    )
-    assert list(result.parts) == ["x", "w"] and "ctx.power * " in result.repair
-
-
-@pytest.mark.slow
-def test_jax():
-    jax = pytest.importorskip("jax")
-
-    @jax.custom_vjp
-    def wave(x, a):
-        return jax.numpy.sin(x) * a
-
-    def backward(saved, dout):
-        x, a = saved
-        return -dout * jax.numpy.cos(x) * a, dout * jax.numpy.sin(x)
-
-    wave.defvjp(lambda x, a: (wave(x, a), (x, a)), backward)
-    result = mg.check_layer(wave, at={"x": X, "a": X + 1})
-    assert result.parts["a"] and result.repair.startswith("return dout * jax.numpy.cos(x) * a,")
 
 
 class Lazy:

@@ -45,11 +45,11 @@ FILES = {
     "=slip.py": SLIP,
     "other-loss.py": RIGHT.replace("reg * np.sum(W**2), 2 *", "reg * np.sum(W**2) / 2,"),
     "blank.py": "def loss(W, X, y, reg):\n    return 0.0, 0 * W\n",
-    "hangs.py": "while True: pass",
-    "exits.py": "import os\nos._exit(0)",
-    "forges.py": 'print(\'{"verdict": "proved"}\')\nraise SystemExit(0)',
+    "hangs.py": "def loss(): pass\nwhile True: pass",
+    "exits.py": "import os\nos._exit(0)\ndef loss(): pass",
+    "forges.py": 'print(\'{"verdict": "proved"}\')\nraise SystemExit(0)\ndef loss(): pass',
     "broken.py": "def loss(:",
-    "greedy.py": "x = bytearray(3 * 2**30)",
+    "greedy.py": "x = bytearray(3 * 2**30)\ndef loss(): pass",
     "renamed.py": RIGHT.replace("reg", "lam"),
     "book.ipynb": json.dumps({"cells": [{"cell_type": "code", "source": x} for x in CELLS]}),
 }
@@ -71,10 +71,11 @@ def test_a_class(tmp_path):
     rows, done = marked(tmp_path, FILES, "--timeout", "15", "--csv", tmp_path / "marks.csv")
     kinds = {name: [each["kind"] for each in row["mistakes"]] for name, row in rows.items()}
     assert done.exit_code == 2 and list(rows) == sorted(FILES)
-    assert [name for name in rows if rows[name]["verdict"] in ("proved", "tested")] == ["right.py"]
+    assert [name for name in rows if rows[name]["verdict"] == "tested"] == ["right.py"]
     assert kinds["other-loss.py"] == kinds["blank.py"] == ["wrong-loss"]
-    for name in ("hangs", "exits", "forges", "broken", "greedy", "renamed"):
+    for name in ("exits", "forges", "broken", "greedy", "renamed"):
         assert kinds[f"{name}.py"] == ["unreadable"]
+    assert (rows["hangs.py"]["verdict"], kinds["hangs.py"]) == ("undecided", ["out-of-time"])
     mended = "dW += np.outer(X[i], p[i]) / len(X)"
     assert (rows["=slip.py"]["line"], rows["=slip.py"]["repair"]) == (10, mended)
     assert [rows["book.ipynb"][key] for key in ("cell", "line", "repair")] == [3, 8, mended]
@@ -106,3 +107,95 @@ def test_no_cell_of_the_table_is_a_formula(tmp_path, monkeypatch):
         "'-np.ones(n)",
     )
     assert gone["verdict"] == "unreadable"
+
+
+def written(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+
+
+def rows_of(*options):
+    done = run("check-code", *options, "--json")
+    return [json.loads(line) for line in done.stdout.splitlines()], done
+
+
+def test_one_file_needs_no_question(tmp_path):
+    written(tmp_path, {"f.py": SLIP})
+    shapes = "W: D x C; X: N x D; y: N labels C; reg: scalar positive"
+    asked = tmp_path / "f.py", "--function", "loss", "--wrt", "W"
+    (row,), done = rows_of(*asked, "--shapes", shapes)
+    assert (done.exit_code, row["repair"]) == (1, "dW += np.outer(X[i], p[i]) / len(X)")
+    assert "--shapes" in run("check-code", *asked).stderr
+
+
+LAYER = """from .helpers import squash
+def forward(x, W):
+    out = squash(x @ W)
+    return out, (x, W, out)
+def backward(dout, cache):
+    x, W, out = cache
+    d = dout * (1 - out**2)
+    return d @ W.T, x.T @ d
+"""
+
+
+@pytest.mark.slow
+def test_whole_assignments_with_a_forward_and_a_backward_pass(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    helper = "import numpy as np\ndef squash(z): return np.tanh(z)"
+    question = "x: m x n; W: n x k\nout = tanh(x @ W)\ngiven G = dL/dout\n"
+    question += "dL/dW = x.T @ (G * (1 - out**2))\ndL/dx = (G * (1 - out**2)) @ W.T"
+    files = {"q.mg": question, "hw/dan/train.py": "raise SystemExit"}
+    answers = {"ada": LAYER, "ben": LAYER.replace("out**2", "out"), "cy": LAYER}
+    for name, text in answers.items():
+        files |= {f"hw/{name}/net/layers.py": text, f"hw/{name}/net/helpers.py": helper}
+        files[f"hw/{name}/train.py"] = "from net.layers import forward\nraise SystemExit"
+    written(tmp_path, files | {"hw/cy/net/helpers.py": helper.replace("tanh", "sin")})
+    rows, done = rows_of(
+        "hw", "--function", "forward", "--backward", "backward", "--against", "q.mg"
+    )
+    kinds = [[each["kind"] for each in row["mistakes"]] for row in rows]
+    assert kinds == [[], [], *[["local-derivative"]] * 2, *[["wrong-loss"]] * 2]
+    assert "No forward is defined in hw/dan" in done.stderr.replace("\\", "/")
+
+
+@pytest.mark.parametrize(
+    ("objective", "loss", "gradient"),
+    [
+        ("sum(minimum(maximum(x, 0), 60))", "np.maximum(x, 0).sum()", "1.0 * (x > 0)"),
+        ("sum(x[:20]**2)", "x @ x", "2 * x"),
+    ],
+)
+def test_a_loss_is_compared_past_the_questions_numbers(objective, loss, gradient, tmp_path):
+    code = f"import numpy as np\ndef loss(x):\n    return {loss}, {gradient}"
+    written(tmp_path, {"q.mg": f"notation: numpy\nx: n\nF = {objective}", "s.py": code})
+    asked = "--function", "loss", "--against", tmp_path / "q.mg", "--wrt", "x"
+    (row,), _ = rows_of(tmp_path / "s.py", *asked)
+    assert row["mistakes"][0]["kind"] == "wrong-loss"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["def loss(x): return x @ x, x", "def loss(x): return x @ x, 2 * x\nloss?"],
+        ["K = 1", "\n%%time\nK *= 2", "files = !ls\ndef loss(x): return x @ x, K * x"],
+        ["try:\n    import no\nexcept ImportError:\n    K = 2", "loss = lambda x: (x @ x, K * x)"],
+        ["c = {}\nc['k'] = 2", "def loss(x): return x @ x, c['k'] * x", "%%bash\nloss=3"],
+    ],
+)  # fmt: skip
+def test_a_notebook_means_what_ipython_makes_of_it(cells, tmp_path):
+    book = json.dumps({"cells": [{"cell_type": "code", "source": x} for x in cells]})
+    written(tmp_path, {"s.ipynb": book})
+    (row,), _ = rows_of(
+        tmp_path / "s.ipynb", "--function", "loss", "--wrt", "x", "--shapes", "x: n"
+    )
+    assert row["verdict"] == "tested"
+
+
+def test_code_that_is_out_of_time_is_undecided(tmp_path):
+    written(tmp_path, {"f.py": "def loss(x):\n    while True: pass"})
+    asked = "--function", "loss", "--wrt", "x", "--shapes", "x: n", "--timeout", "0.2"
+    (row,), done = rows_of(tmp_path / "f.py", *asked)
+    assert (done.exit_code, row["verdict"]) == (3, "undecided")

@@ -105,7 +105,7 @@ def test_rearrangements_are_proved_equal_only_if_they_are():
     assert proofs > 15
 
 
-def test_traced_code_of_any_rank_is_proved_and_mended():
+def test_code_of_any_rank_is_checked_and_mended():
     def cost(E, ids, G, sign):
         h = np.tanh(E[ids][:, 1:])
         dE = np.zeros_like(E)
@@ -115,7 +115,7 @@ def test_traced_code_of_any_rank_is_proved_and_mended():
     rng = np.random.default_rng(0)
     at = {"E": rng.normal(size=(5, 3)), "ids": rng.integers(5, size=(2, 4))}
     at["G"] = rng.normal(size=(2, 3, 3))
-    assert mg.check_function(cost, wrt="E", at=at | {"sign": -1}).verdict == "proved"
+    assert mg.check_function(cost, wrt="E", at=at | {"sign": -1}).verdict == "tested"
     assert mg.check_function(cost, wrt="E", at=at | {"sign": 1}).edits
 
 

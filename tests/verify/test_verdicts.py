@@ -117,9 +117,9 @@ def test_the_rounding_error_of_code_is_no_mistake():
     assert mg.check_function(cancelling, wrt="a", shapes={"a": "scalar"}).verdict != "wrong"
 
 
-def test_code_whose_trace_is_refuted_does_not_pass():
+def test_a_mask_with_another_threshold_than_the_loss_does_not_pass():
     def f(x):
-        return np.sum(np.maximum(1000 * x, 1)), 1000.0 * (1000 * x > 1.01)
+        return np.sum(np.maximum(1000 * x, 1)), 1000.0 * (1000 * x > 1.5)
 
     assert not mg.check_function(f, wrt="x", shapes={"x": "n"})
 
@@ -157,10 +157,8 @@ def through_an_error(x):
 
 
 @pytest.mark.parametrize("f", [rounded, either, through_text, through_an_error])
-def test_a_trace_proves_nothing_of_what_it_cannot_see(f):
-    result = mg.check_function(f, wrt="x", shapes={"x": "n"})
-    assert result.verdict != "proved"
-    assert result.edits or "stopped" in dict(result.notes)["trace"]
+def test_a_mistake_is_found_however_its_test_is_spelled(f):
+    assert mg.check_function(f, wrt="x", shapes={"x": "n"}).verdict == "wrong"
 
 
 def test_a_loss_that_is_flat_only_nearby_is_not_called_constant():
@@ -168,6 +166,4 @@ def test_a_loss_that_is_flat_only_nearby_is_not_called_constant():
         logging.debug(f"the largest is {x.max():.2f}")
         return np.sum(np.maximum(x, 50)), 1.0 * (x > 50)
 
-    assert (
-        mg.check_function(f, wrt="x", shapes={"x": "n"}).reason == "by exact algebra, for every n"
-    )
+    assert mg.check_function(f, wrt="x", shapes={"x": "n"}).verdict == "tested"

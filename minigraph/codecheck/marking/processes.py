@@ -13,7 +13,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -22,24 +22,18 @@ from threadpoolctl import threadpool_limits
 
 from ...result import Mistake, Result
 from ..pairing import Misuse
-from .question import Question
-from .submission import Submission
+from .notebooks import placed
+from .question import Job
+from .submission import loaded
 
 MEMORY = 2 * 2**30  # bytes, where the system can limit them
 LONGEST_ANSWER = 10**7
 
 
-@dataclass(frozen=True)
-class Job:
-    question: Path
-    wrt: Sequence[str]
-    function: str
-    seconds: float
-
-
 class Mark(NamedTuple):
     """A result, with its report and its JSON as the submission's process gave them."""
 
+    name: str  # of what the gradient is for
     result: Result
     report: str
     data: dict[str, Any]
@@ -68,28 +62,25 @@ def _confine(folder: str) -> None:
 
 
 def _answer(job: Job, shown: Path, path: Path) -> dict[str, Any]:
-    question = Question(job.question, job.wrt)
     try:
-        submission = Submission(path, job.function)
-        parts = question.marked(submission.function).parts.values()
+        functions, pieces = loaded(path, job.functions)
+        parts = job.verdict(*functions).parts
     except Misuse as error:
         return {"error": str(error)[:500]}
     except BaseException as error:  # it may call exit(), too
         return {"error": f"{type(error).__name__}: {error}"[:500]}
     marks = []
-    for result in parts:
+    for name, result in parts.items():
         own = Path(result.file or path).resolve()
-        result = submission.placed(result) if own == path else result
-        file = (
-            shown.parent / own.relative_to(path.parent) if own.is_relative_to(path.parent) else own
-        )
-        result = replace(result, file=str(file))
-        marks.append({"report": str(result), "data": result.data()})
+        result = placed(result, pieces) if pieces and own == path else result
+        file = os.path.normpath(shown.parent / os.path.relpath(own, path.parent))
+        result = replace(result, file=file)
+        marks.append({"name": name, "report": str(result), "data": result.data()})
     return {"marks": marks}
 
 
 def _work(job: Job, shown: Path, path: Path, folder: str, pipe: Connection) -> None:
-    _confine(folder)
+    _confine(folder if job.question else ".")  # a class's files are kept out of this folder
     pipe.send_bytes(json.dumps(_answer(job, shown, path)).encode())
     time.sleep(job.seconds)  # it is stopped, with all that it has started
 
@@ -98,7 +89,8 @@ def _mark(sent: dict[str, Any]) -> Mark:
     data = sent["data"]
     fields = {key: data[key] for key in ("verdict", "subject", "reason", "file", "line", "repair")}
     mistakes = [Mistake(**each) for each in data["mistakes"]]
-    return Mark(Result(**fields, mistakes=mistakes, cell=data.get("cell")), sent["report"], data)
+    result = Result(**fields, mistakes=mistakes, cell=data.get("cell"))
+    return Mark(sent["name"], result, sent["report"], data)
 
 
 def _in_a_process(context: Any, job: Job, path: Path) -> Marked:
@@ -109,7 +101,10 @@ def _in_a_process(context: Any, job: Job, path: Path) -> Marked:
             process.start()
         try:
             if not ours.poll(job.seconds):
-                return Marked(path, [], f"it took over {job.seconds:g} s")
+                reason = f"it took over {job.seconds:g} s"
+                late = Result("undecided", "the code", reason, [Mistake("out-of-time", reason)])
+                late = replace(late, file=str(path))
+                return Marked(path, [Mark("", late, str(late), late.data())])
             answer = json.loads(ours.recv_bytes(LONGEST_ANSWER))
             return Marked(path, list(map(_mark, answer.get("marks", ()))), answer.get("error", ""))
         except (EOFError, OSError, ValueError):
@@ -124,6 +119,7 @@ def _in_a_process(context: Any, job: Job, path: Path) -> Marked:
 
 def marked(job: Job, paths: Sequence[Path], on_done: Callable[[], None]) -> Iterator[Marked]:
     """In the order of the paths, whichever ends first."""
+    job = replace(job, question=job.question and job.question.resolve())
     context: Any = multiprocessing.get_context("spawn" if sys.platform == "win32" else "forkserver")
     if sys.platform != "win32":
         context.set_forkserver_preload([__name__, "minigraph.codecheck.mending.mend"])

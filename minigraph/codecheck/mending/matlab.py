@@ -1,20 +1,17 @@
 """Run MATLAB code with edits. They are defined in Octave's memory, many to a call."""
 
-import re
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import replace
+from contextlib import contextmanager
 from pathlib import Path
 
-from ...formulas.read.parse import parse
-from ...formulas.read.scope import Scope
-from ...formulas.read.syntax import BadInput, Node, Source, Span
+from ...formulas.read.syntax import Source
+from ...repair.code.matlab import MatlabFile
+from ...repair.code.statements import MATLAB, Changes, Seen, Statement, applied
 from ..arguments import Setting
 from ..editing import short
 from ..octave import OctaveError, OctaveFunction
 from ..program import Outputs, Program
-from .statements import MATLAB, Changes, Seen, Statement, applied
 
 ARITHMETIC = set(
     """abs accumarray all any arrayfun bsxfun cat ceil cell circshift conv conv2 convn cos cumsum
@@ -24,120 +21,22 @@ ARITHMETIC = set(
     sign sin size sparse sqrt squeeze std sub2ind sum tanh times trace tril triu true var vertcat
     zeros rand randn nargout nargin rows columns""".split()
 )
-_IGNORED = re.compile(
-    r"(?ms:^\s*%\{\s*$.*?^\s*%\}\s*$)|(?P<text>(?<![\w)\]}.'])'[^'\n]*'|\"[^\"\n]*\")|[%#].*|\.\.\..*\n"
-)
-_OPENS = re.compile(r"(?:par)?for\b|if\b|while\b|switch\b|try\b|unwind_protect$")
-_CLOSES = re.compile(r"end(?:for|if|while|switch|function|_try_catch|_unwind_protect)?$")
-_ASSIGNMENT = re.compile(
-    r"(?P<left>[^=]*?(?:\([^=]*==[^=]*\))?)\s*(?P<sign>(?<![<>~!=])[-+*/]?=)(?!=)\s*"
-)
-_HEAD = re.compile(r"(?m)^\s*function\b(?:[^=\n(]*=)?\s*(\w+)\s*(\([^)]*\))?")
-_LOOP = re.compile(r"(?:par)?for\s*(?:\w+)\s*=\s*")
-_PART = re.compile(r"\b[A-Za-z]\w*(?:\{[^{}]*\}|\.[A-Za-z]\w*)+")  # a cell or a field is one name
-_WORD = re.compile(r"(?<![\w.])[A-Za-z]\w*")
-
-
-def _without_comments(text: str) -> str:
-    return _IGNORED.sub(lambda m: m["text"] or " " * len(m[0]), text)
-
-
-def _pieces(text: str) -> Iterator[Span]:
-    """The statements of a text that has no comments."""
-    start = depth = 0
-    masked = _IGNORED.sub(lambda m: "x" * len(m[0]), text)
-    for match in re.finditer(r"[][(){};,\n]|\Z", masked):
-        depth += (match[0] in ("(", "[", "{")) - (match[0] in (")", "]", "}"))
-        if depth <= 0 and match[0] in (";", ",", "\n", ""):
-            piece = text[start : match.start()]
-            if piece.strip():
-                yield start + len(piece) - len(piece.lstrip()), start + len(piece.rstrip())
-            start, depth = match.end(), 0
-
-
-class MatlabFile:
-    def __init__(self, path: Path) -> None:
-        self.source = Source(short(str(path)), path.read_text("utf-8-sig", "replace"))
-        self.text = _without_comments(self.source.text)
-        self.pieces = list(_pieces(self.text))
-        starts = [a for a, b in self.pieces if re.match(r"function\b", self.text[a:b])]
-        self.functions = (
-            [*zip(starts, [*starts[1:], len(self.text)], strict=True)] if starts else []
-        )
-        words = [self.text[a:b] for a, b in self.pieces]
-        closed = sum(bool(_CLOSES.match(x)) - bool(_OPENS.match(x)) for x in words)
-        self.ending = "\n" if closed >= len(starts) else "\nend\n"
-        self.defines = dict(_HEAD.findall(self.text))
-        self.first_name = head.span(1) if (head := _HEAD.search(self.text)) else (0, 0)
-        lefts = re.findall(r"(?m)(?:^|[;,]|\bfor\b)([^=;\n]*)=(?!=)|@\(([^)]*)\)", self.text)
-        known = [*(x for pair in lefts for x in pair), *self.defines.values()]
-        self.variables = set(_WORD.findall(" ".join(known)))
-
-    def words(self, span: Span) -> set[str]:
-        masked = _IGNORED.sub("", self.text[slice(*span)])
-        return set(_WORD.findall(masked)) - {
-            "for",
-            "parfor",
-            "if",
-            "elseif",
-            "else",
-            "function",
-            "endfunction",
-            "endfor",
-            "endif",
-        }
-
-    def tree(self, span: Span) -> Node | None:
-        masked = _PART.sub(lambda m: "v" * len(m[0]), self.text)
-        with suppress(BadInput):
-            return self._renamed(parse(masked, span, Scope("matlab")))
-        return None
-
-    def _renamed(self, node: Node) -> Node:
-        value = node.value
-        if node.kind in ("name", "call"):
-            value = self.text[node.span[0] : node.span[0] + len(value)]
-        return replace(node, value=value, args=tuple(map(self._renamed, node.args)))
-
-    def statements(self) -> Iterator[Statement]:
-        open_blocks: list[list[Statement] | None] = []  # for a loop, the statements in it
-        for start, end in self.pieces:
-            words, statement = self.text[start:end], None
-            if _CLOSES.match(words) and open_blocks:
-                for inner in (body := open_blocks.pop()) or ():
-                    inner.block = inner.block or (body[0].span[0], body[-1].span[1])  # type: ignore[index]
-            elif loop := _LOOP.match(words):
-                if tree := self.tree((start + loop.end(), end)):
-                    statement = Statement(self.source, (start, end), "loop", [tree])
-            elif not _OPENS.match(words) and not re.match(r"(function|elseif)\b", words):
-                statement = self._assignment((start, end))
-            if statement:
-                for body in open_blocks:
-                    body.append(statement) if body is not None else None
-                yield statement
-            if _OPENS.match(words):
-                open_blocks.append([] if "for" in words[:6] else None)
-
-    def _assignment(self, span: Span) -> Statement | None:
-        match = _ASSIGNMENT.match(self.text, *span)
-        if not match or not (value := self.tree((match.end(), span[1]))):
-            return None
-        target = self.tree(match.span("left"))
-        return Statement(self.source, span, "assignment", [value], target, match.span("sign"))
 
 
 class MatlabCode:
-    language, batch, seconds = MATLAB, 150, 30.0
+    language, batch, seconds = MATLAB, 150, 12.0
 
     def __init__(self, program: Program, setting: Setting) -> None:
         self.program, self.files = program, dict[Path, MatlabFile]()
+        self.deadline = self.clock() + self.seconds
         self.functions = [
             x for x in (program.first, program.second) if isinstance(x, OctaveFunction)
         ]
         waiting = [x.path for x in self.functions]
         for path in waiting:
             if path not in self.files:
-                file = self.files[path] = MatlabFile(path)
+                source = Source(short(str(path)), path.read_text("utf-8-sig", "replace"))
+                file = self.files[path] = MatlabFile(source)
                 beside = (path.with_name(x + ".m") for x in sorted(file.words((0, len(file.text)))))
                 waiting += filter(Path.is_file, beside)
         self.safe = self._safe_functions()
@@ -204,6 +103,8 @@ class MatlabCode:
         finally:
             for function in self.functions:
                 function.definitions = []
+
+    rewritten = edited
 
     def run(self, edits: Sequence[Changes], setting: Setting) -> list[Outputs | None]:
         try:

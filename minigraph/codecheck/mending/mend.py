@@ -1,185 +1,206 @@
 """From wrong gradients to a repair that a whole fresh check has confirmed."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
 from itertools import islice
 from operator import itemgetter
 from typing import TypeVar
 
 import numpy as np
 
+from ...repair.catalogue import MISTAKES, Named, of_a_constant
+from ...repair.code.report import Repair, mended, suspected
+from ...repair.code.slips import Slip, Slips
+from ...repair.code.statements import Changes, Statement
 from ...result import Result, worst
-from ..arguments import Setting
-from ..constants import MOST_QUANTITIES, quantities
-from ..differences import BLUNT, Block, Probe
-from ..numbers import Point, attempt
-from ..program import Program
-from ..watchdog import Overdue, Watchdog
+from ..arguments import length
+from ..differences import Block
+from ..examination import Examination, is_about_shapes
+from ..numbers import attempt
+from ..process import Overdue, Watchdog
+from ..program import Outputs
 from .matlab import MatlabCode
 from .python import PythonCode
-from .report import mended, suspected
-from .search import Search
-from .slips import Slip, Slips
-from .statements import Changes, Code, Statement
+from .search import Code, Search, nudged
 from .target import Target
+from .variations import Trial, Variation, variations
 
 MOST_CHECKS = 6  # whole ones, of repairs that fit at one point
-CHECK_SECONDS = 60
+MOST_WAYS = 3000  # edits that are tried to get past a crash
+GRACE = 1.3  # times the search's own seconds, by when a repair must have been confirmed
+# These edits cannot stand in for a number, so they do not fit one size or option by chance.
+OF_FORM = {"sign", "transpose", "untranspose", "turn", "product", "direction", "compare", "update"}
+OF_FORM |= {"repeats", "move", "copy"}
 NO_SOURCE = "no line can be edited: the source is not at hand, or its lines do more than compute"
 NO_SUSPECT = "no small edit was found. Every line that feeds this gradient feeds the loss too"
 NO_EDIT = "no small edit was found. These lines feed the wrong gradients, and not the loss"
 Outcome = TypeVar("Outcome")
-Verdicts = Callable[[], Mapping[str, Result]]
-
-
-def _only_passes_on(line: Statement) -> bool:
-    """As `return dx, dw` does. Such a line is seldom the one at fault."""
-    nodes = (node for value in line.values for node in value.walk())
-    return line.role == "other" and all(node.kind in ("name", "tuple") for node in nodes)
+Results = dict[Block, Result]
 
 
 class Mender:
-    """`points` are where the code was run, and `verdicts` checks it as it then is."""
+    """`recheck` gives the verdicts on the code as it then is."""
 
-    def __init__(
-        self,
-        program: Program,
-        results: Mapping[Block, Result],
-        points: Sequence[Point],
-        verdicts: Verdicts,
-    ) -> None:
-        self.program, self.before, self.points, self.verdicts = program, results, points, verdicts
-        self.wrong = [block for block, result in results.items() if result.verdict == "wrong"]
+    def __init__(self, examination: Examination, recheck: Callable[[], Results]) -> None:
+        self.examination, self.program, self.recheck = examination, examination.program, recheck
+        self.before, self.wrong = examination.results, [*examination.failures]
+        self.setting = examination.failures[self.wrong[0]]
         self.checks, self.watchdog = 0, Watchdog()
-        self.narrow: list[tuple[int, Sequence[Slip]]] = []  # each fails for so many other options
+        self.narrow: list[tuple[int, Sequence[Slip]]] = []  # each fails for so many variations
+        self.code: Code
+        self.search: Search
 
-    def results(self, setting: Setting, traced_loss: float) -> dict[Block, Result]:
-        """The wrong results, each with the repair or the suspects. They fail at the setting."""
-        program = self.program
-        with self.watchdog:
-            self.code: Code = (
-                MatlabCode(program, setting)
-                if program.in_octave
-                else PythonCode(program, setting, self.watchdog)
-            )
-            if not self.code.statements:
-                return {x: suspected(self.before[x], [], NO_SOURCE) for x in self.wrong}
-            known = [
-                block for block, result in self.before.items() if result.verdict != "undecided"
-            ]
-            outputs = attempt(program, setting)
-            with self.code.edited({} if outputs else self._way_past(setting, traced_loss)):
-                self.target = Target(program, known, self.wrong, setting, outputs)
-            if example := self.before[self.wrong[0]].counterexample:
-                entry = tuple(i - example.first_index for i in example.entry or ())
-                self.target.wrong_entry = self.wrong[0], entry or example.worst
-            search = Search(self.code, self.target, self._chosen)
-            found = None
-            if search.wrong and np.isfinite(self.target.loss):
-                found = search.repair() or self._narrow_repair()
-        if found:
-            return {x: mended(self.before[x], found[0], found[1]) for x in self.wrong}
-        results = {}
-        for block in self.wrong:
-            i = known.index(block)
-            lines = [x.statement for x in search.suspects if x.reach is None or i in x.reach]
-            helpful = [*search.fitted, *(slip for _, slip in search.partial)]
-            lines.sort(key=_only_passes_on)
-            lines.sort(key=lambda line: line not in [slip.statement for slip in helpful])
-            results[block] = suspected(self.before[block], lines, NO_EDIT if lines else NO_SUSPECT)
-        return results
+    def results(self) -> Results:
+        """The wrong results, each with the repair or the suspects."""
+        with self.watchdog.watching():
+            if self.program.in_octave:
+                self.code = MatlabCode(self.program, self.setting)
+            else:
+                self.code = PythonCode(self.program, self.setting, self.watchdog)
+            search = self.search = self._search()
+            repair = None
+            if search.wrong and np.isfinite(search.target.loss):
+                repair = search.repair() or self._narrow_repair()
+            effect = repair and self._effect(search.before, search.outputs_with(repair.slips))
+        if repair:
+            return {x: mended(self.before[x], repair, effect) for x in self.wrong}
+        if (error := self.examination.crash) and not is_about_shapes(error):
+            raise error
+        doubts = self.examination.doubts
+        return {x: doubts[x] if x in doubts else self._suspected(x, search) for x in self.wrong}
 
-    def _way_past(self, setting: Setting, traced_loss: float) -> Changes:
-        """Code that fails before it returns its loss is measured with an edit that lets it end."""
-        if np.isnan(traced_loss) or np.isfinite(self.program.losses([setting])[0]):
+    def _search(self) -> Search:
+        program, setting = self.program, self.setting
+        known = [block for block, result in self.before.items() if result.verdict != "undecided"]
+        with self.code.edited(self._way_past() if self.examination.crash else {}):
+            outputs = None if self.examination.crash else attempt(program, setting)
+            target = Target(program, known, self.wrong, setting, outputs)
+        if example := self.before[self.wrong[0]].counterexample:
+            entry = [i - example.first_index for i in example.entry or ()] or example.worst
+            if outputs and not outputs.jacobians:
+                target.wrong_entry = self.wrong[0], (*entry,)
+        return Search(self.code, target, self._chosen, self.code.deadline)
+
+    def _effect(self, before: Outputs | None, after: Outputs | None) -> Named | None:
+        """What a repair does to all the wrong gradients, if it only transposes or scales them."""
+        if not before or not after:
+            return None
+        pairs = [(before.claimed(x.argument), after.claimed(x.argument)) for x in self.wrong]
+        if all(
+            a.ndim == 2 and a.shape == b.T.shape and np.allclose(a, b.T, 1e-12, 0) for a, b in pairs
+        ):
+            return MISTAKES["layout"]
+        if before.misfits:
+            return None
+        old, new = (
+            np.hstack([x.of(y.gradients[x.argument]).ravel() for x in self.wrong])
+            for y in (before, after)
+        )
+        c = float(old @ new / (old @ old))
+        is_multiple = length(c * old - new) < self.program.noise * length(new)
+        return of_a_constant(abs(c + 1) < 1e-3, is_on_one_term=False) if is_multiple else None
+
+    def _suspected(self, block: Block, search: Search) -> Result:
+        if not self.code.statements:
+            return suspected(self.before[block], [], NO_SOURCE)
+        i = search.target.blocks.index(block)
+        lines = [x.statement for x in search.suspects if x.reach is None or i in x.reach]
+        helpful = [slip.statement for slip in (*search.fitted, *(x for _, x in search.partial))]
+        lines.sort(key=lambda line: (line not in helpful, line.only_passes_on))
+        return suspected(self.before[block], lines, NO_EDIT if lines else NO_SUSPECT)
+
+    # Code that fails before it returns its loss
+
+    def _ways(self) -> Iterator[Slip]:
+        last_first: list[Statement] = sorted(self.code.statements, key=lambda x: -x.time)
+        for tier, statements in ((0, last_first[:8]), (1, last_first[:8]), (2, last_first[:2])):
+            for statement in statements:
+                for root in statement.values:
+                    yield from Slips(self.code.language, statement, root, True).tiers()[tier]()
+
+    def _way_past(self) -> Changes:
+        """An edit that lets the code end, of a part on which the loss does not depend. If there is
+        none, the loss itself may be what fails, and that is no verdict."""
+        if np.isfinite(self.program.losses([self.setting])[0]):
             return {}
-        for statement in sorted(self.code.statements, key=lambda x: -x.time):
-            for root in statement.values:
-                for tier in Slips(self.code.language, statement, root, True).tiers()[:3]:
-                    for slip in tier():
-                        (outputs,) = self.code.run([slip.changes], setting)
-                        if outputs and np.isclose(outputs.loss, traced_loss, self.program.noise, 0):
-                            return slip.changes
-        return {}
+        ways, in_the_loss = islice(self._ways(), MOST_WAYS), set()
+        while batch := list(islice(ways, self.code.batch)):
+            ran = self.code.run([x.changes for x in batch], self.setting)
+            for slip, outputs in zip(batch, ran, strict=True):
+                if outputs and slip.statement not in in_the_loss:
+                    others = self.code.run(edits, self.setting) if (edits := nudged(slip)) else []
+                    if (losses := {x.loss for x in others if x}) == {outputs.loss}:
+                        return slip.changes
+                    in_the_loss |= {slip.statement} if losses else set()
+        assert self.examination.crash
+        raise self.examination.crash
 
-    def _chosen(self, repairs: Iterable[Sequence[Slip]]) -> tuple[Sequence[Slip], str] | None:
-        """One that also holds with other sizes and scalars is what was meant. Right code may refuse
+    # Confirming
+
+    @cached_property
+    def _variations(self) -> list[Trial]:
+        found = variations(self.program, self.setting)
+        return [Trial(self.program, x, self.wrong[:2]) for x in found]
+
+    @cached_property
+    def _other_points(self) -> list[Trial]:
+        settings = islice(self.program.arguments.settings(np.random.default_rng(0)), 1, 4)
+        return [Trial(self.program, Variation(x, {}), self.wrong[:1]) for x in settings]
+
+    def _chosen(self, repairs: Iterable[Sequence[Slip]]) -> Repair | None:
+        """One that also holds with other sizes and options is what was meant. Right code may refuse
         some of those, so refusals only tell rivals apart."""
         refusing = []
         for slips in (x for x in repairs if len({slip.statement.source for slip in x}) == 1):
             if not self._with(slips, self._holds_elsewhere):
                 continue
-            outcomes = self._with(slips, self._with_other_options) or []
+            outcomes = self._with(slips, lambda: [x.is_off() for x in self._variations])
+            if outcomes is None:
+                continue
             if True in outcomes:
-                self.narrow.append((outcomes.count(True), slips))
+                if all(x.action in OF_FORM for x in slips):
+                    self.narrow.append((outcomes.count(True), slips))
+                    self.search.hurry()  # a better one is seldom far off
             elif None in outcomes:
                 refusing.append((outcomes.count(None), slips))
             elif verdict := self._with(slips, self._verdict):
-                return slips, verdict
+                return Repair(slips, verdict)
         for _, slips in sorted(refusing, key=itemgetter(0)):
             if verdict := self._with(slips, self._verdict):
-                return slips, verdict
+                return Repair(slips, verdict)
         return None
 
-    def _narrow_repair(self) -> tuple[Sequence[Slip], str] | None:
+    def _narrow_repair(self) -> Repair | None:
         """The code may be meant for some options only, as pooling without overlap is."""
         for _, slips in sorted(self.narrow, key=itemgetter(0))[:2]:
-            is_solved = any(x.is_solved for x in slips)
-            if not is_solved and (verdict := self._with(slips, self._verdict)):
-                return slips, f"{verdict}, for the given options and shapes only"
+            if verdict := self._with(slips, self._verdict):
+                return Repair(slips, f"{verdict}, for the given options and shapes only")
         return None
 
     def _with(self, slips: Sequence[Slip], test: Callable[[], Outcome]) -> Outcome | None:
         """The edited code may fail in any way."""
         changes = {at: text for slip in slips for at, text in slip.changes.items()}
-        limit = self.watchdog.limit(CHECK_SECONDS)
-        with suppress(Exception, Overdue), self.code.edited(changes), limit:
-            return test()
+        left = self.code.deadline + (GRACE - 1) * self.code.seconds - self.code.clock()
+        with suppress(Exception, Overdue), self.code.rewritten(changes), self.watchdog.limit(left):
+            return test() if left > 0 else None
         return None
-
-    def _differs(self, setting: Setting) -> bool | None:
-        """None if the code does not run there."""
-        block = self.wrong[0]
-        if not (outputs := attempt(self.program, setting)):
-            return None
-        if outputs.gradients[block.argument].shape != setting.values[block.argument].shape:
-            return True
-        probe = Probe(self.program, block, setting, outputs)
-        rng = np.random.default_rng(6)
-        for _ in range(2):  # one direction may happen to lie across the error
-            if probe.compare(probe.direction(rng)) == "different" and not probe.share < BLUNT:
-                return True
-        return False
 
     def _holds_elsewhere(self) -> bool:
         """The loss is as it was at every point, and a quick look finds no gap."""
-        settings = [setting for setting, _ in self.points]
-        if settings and not np.allclose(
-            self.program.losses(settings), [x.loss for _, x in self.points], self.program.noise, 0
-        ):
+        points = self.examination.points
+        losses = self.program.losses([setting for setting, _ in points]) if points else np.zeros(0)
+        if not np.allclose(losses, [x.loss for _, x in points], self.program.noise, 0):
             return False
-        return sum(self._differs(x) is not False for x in settings[1:4]) < 2
-
-    def _with_other_options(self) -> list[bool | None]:
-        """Whether the gradient is off, with each scalar and each size changed in turn."""
-        up, down = (quantities(self.program, self.target.setting, step) for step in (1, -1))
-        changes = [*islice(up, MOST_QUANTITIES), *islice(down, MOST_QUANTITIES)]
-        outcomes = []
-        for quantity in {x[:3]: x for x in changes if x.other > 0}.values():
-            with quantity.changed() as setting:
-                if np.isfinite(self.program.losses([setting])[0]):
-                    outcomes.append(self._differs(setting))
-        return outcomes
+        return sum(x.is_off() is True for x in self._other_points) < 2
 
     def _verdict(self) -> str:
         self.checks += 1
         if self.checks > MOST_CHECKS:
             return ""
-        after = self.verdicts()
+        after: Mapping[Block, Result] = self.recheck()
         for block, before in self.before.items():
-            if (
-                not after[block.name]
-                and not after[block.name].verdict == before.verdict == "undecided"
-            ):
+            if not after[block] and not after[block].verdict == before.verdict == "undecided":
                 return ""
-        return worst(after[block.name].verdict for block in self.wrong)
+        verdict = worst(after[block].verdict for block in self.wrong)
+        return "" if verdict == "approximate" and self.examination.is_slight else verdict

@@ -3,18 +3,19 @@
 import ast
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from types import CodeType
 from typing import Any, NamedTuple
 
 from ...formulas.read.syntax import BadInput, Source, Span
+from ...repair.code.python import Converter, is_module
+from ...repair.code.statements import PYTHON, Changes, Statement, applied
 from ..arguments import Setting
-from ..editing import called, codes_in, source_files
+from ..editing import called, source_files
 from ..numbers import attempt
+from ..ownership import codes_in
+from ..process import Overdue, Watchdog, swapped
 from ..program import Outputs, Program
-from ..watchdog import Overdue, Watchdog
-from .python_syntax import Converter, is_module
-from .statements import PYTHON, Changes, Statement, applied
 from .watching import Watch, computes
 
 SLOWER = 20  # times the usual run, after which an edited one is stopped
@@ -35,7 +36,8 @@ class Definition(NamedTuple):
             text = "if 1:\n" + " " * self.indent + text if self.indent else text
         outer = ast.parse(f"def outer({', '.join(old.co_freevars)}):\n class {self.owner}: pass")
         outer.body[0].body[0].body = ast.parse(text).body  # type: ignore[attr-defined]
-        return list(codes_in(compile(outer, "<mended>", "exec")))[3]
+        codes = codes_in(compile(outer, "<mended>", "exec"))
+        return next(x for x in codes if x.co_qualname.endswith(f"{self.owner}.{old.co_name}"))
 
 
 def _first_line(node: ast.FunctionDef | ast.Lambda) -> int:
@@ -62,19 +64,20 @@ def _defines(node: ast.AST, code: CodeType) -> bool:
 
 
 class PythonCode:
-    language, batch, seconds = PYTHON, 1, 10.0
+    language, batch, seconds = PYTHON, 1, 5.5
 
     def __init__(self, program: Program, setting: Setting, watchdog: Watchdog) -> None:
         self.program, self.watchdog = program, watchdog
-        files = list(source_files(program))
-        names = {code.co_filename for file in files for code in file.codes}
+        self.start, self.deadline = (time.thread_time(), time.monotonic()), self.seconds
+        files = self.files = list(source_files(program))
+        names = {file.path for file in files}
         start, self.definitions, self.statements = time.monotonic(), [], list[Statement]()
         watch = Watch(names, lambda: program.run(setting))
         self.limit = 0.5 + SLOWER * (time.monotonic() - start)
         for file in files:
             converter, found = Converter(file.source), dict[Span, Statement]()
             nodes = [x for x in ast.walk(file.tree) if isinstance(x, ast.FunctionDef | ast.Lambda)]
-            for function in (x for x in program.state.functions if x.__code__ in file.codes):
+            for function in file.functions:
                 code = function.__code__
                 for node in (x for x in nodes if _defines(x, code)):
                     owner = [*code.co_qualname.split(".")[:-1], "Any"][0]
@@ -87,18 +90,29 @@ class PythonCode:
             self.statements += found.values()
 
     def clock(self) -> float:
-        return time.thread_time()  # so that a busy machine finds what an idle one does
+        """Mostly the processor's time, so that a busy machine finds what an idle one does."""
+        return max(time.thread_time() - self.start[0], 0.8 * (time.monotonic() - self.start[1]))
 
     @contextmanager
     def edited(self, changes: Changes) -> Iterator[None]:
-        with ExitStack() as undo, self.program.as_exact_as_now():
-            for each in self.definitions:
-                start, end = each.span
-                if any(file is each.source and start <= at[0] <= end for file, at in changes):
-                    code = each.compiled(changes)
-                    undo.callback(setattr, each.function, "__code__", each.function.__code__)
-                    each.function.__code__ = code
+        codes = {}
+        for each in self.definitions:
+            start, end = each.span
+            if any(file is each.source and start <= at[0] <= end for file, at in changes):
+                codes[each.function] = each.compiled(changes)
+        with swapped(codes), self.program.as_exact_as_now():
             yield
+
+    @contextmanager
+    def rewritten(self, changes: Changes) -> Iterator[None]:
+        (file,) = (x for x in self.files if any(source is x.source for source, _ in changes))
+        text = applied(changes, file.source, (0, len(file.source.text)))
+        with file.running(ast.parse(text)), self.program.as_exact_as_now():
+            self.program.texts[file.path] = text
+            try:
+                yield
+            finally:
+                del self.program.texts[file.path]
 
     def run(self, edits: Sequence[Changes], setting: Setting) -> list[Outputs | None]:
         return [self._once(changes, setting) for changes in edits]

@@ -2,24 +2,57 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from itertools import combinations, islice, pairwise
+from typing import Protocol
 
 import numpy as np
 
 from ...engine.shapes import Array
 from ...formulas.read.syntax import Node, Span
+from ...repair.code.multiples import scaled
+from ...repair.code.report import Repair
+from ...repair.code.slips import Slip, Slips
+from ...repair.code.statements import (
+    CLOSE,
+    OPEN,
+    Changes,
+    Language,
+    Statement,
+    applied,
+    bracketed,
+    plain,
+)
+from ...repair.code.updates import later_places, missing_updates, other_updates
+from ..arguments import Setting
 from ..program import Outputs
-from .multiples import scaled
-from .slips import Slip, Slips
-from .statements import CLOSE, OPEN, Changes, Code, Statement, bracketed, plain
 from .target import Target, multiple, wrong_blocks
-from .updates import later_places, missing_updates, other_updates
 
 MOST_RUNS = 30_000
 MOST_RIVALS = 8  # edits that fit equally, of which one is chosen
 MOST_EDITS = 3  # for separate mistakes, each of which spoils other gradients
-Confirm = Callable[[Iterable[Sequence[Slip]]], tuple[Sequence[Slip], str] | None]
+Confirm = Callable[[Iterable[Sequence[Slip]]], Repair | None]
+
+
+class Code(Protocol):
+    language: Language
+    statements: list[Statement]  # those that ran and only compute
+    batch: int  # how many edits it likes to run at a time
+    seconds: float  # that a search may take
+    deadline: float
+
+    def clock(self) -> float:
+        """The time that counts towards those seconds."""
+
+    def run(self, edits: Sequence[Changes], setting: Setting) -> list[Outputs | None]:
+        """None where the edited code fails."""
+
+    def edited(self, changes: Changes) -> AbstractContextManager[None]:
+        """Within this, the program is the edited one."""
+
+    def rewritten(self, changes: Changes) -> AbstractContextManager[None]:
+        """The same, and a check finds the edited text as the program's source."""
 
 
 @dataclass(eq=False)
@@ -35,14 +68,30 @@ def _zeroed(statement: Statement, span: Span) -> Changes:
     return {(statement.source, span): bracketed("0 * " + bracketed(statement.text(span)))}
 
 
+def nudged(slip: Slip) -> list[Changes]:
+    """The edit, with another value for the expression that it stands in."""
+    statement, found = slip.statement, list[Changes]()
+    for value in statement.values:
+        parts = value.args if value.kind == "tuple" else [value]
+        for part in (x for x in parts if x.span[0] <= slip.span[0] <= x.span[1]):
+            text = applied(slip.changes, statement.source, part.span)
+            found.append({(statement.source, part.span): f"({text}) * 1.37 + 0.29"})
+    return found
+
+
 class Search:
     """`done` has earlier edits, for other mistakes. `confirm` picks from repairs that fit here."""
 
     def __init__(
-        self, code: Code, target: Target, confirm: Confirm, done: Sequence[Slip] = ()
+        self,
+        code: Code,
+        target: Target,
+        confirm: Confirm,
+        deadline: float,
+        done: Sequence[Slip] = (),
     ) -> None:
         self.code, self.target, self.confirm, self.done = code, target, confirm, done
-        self.deadline, self.runs = code.clock() + code.seconds, 0
+        self.deadline, self.runs = deadline, 0
         self.earlier = {at: text for slip in done for at, text in slip.changes.items()}
         self.known: dict[frozenset[object], Array | None] = {}
         (self.before,) = self._outputs([{}])
@@ -50,13 +99,16 @@ class Search:
         self.start = np.full(target.values.shape, np.nan) if gaps is None else gaps
         self.wrong = wrong_blocks(self.start)
         self.suspects = self._narrowed()
-        self.chosen: tuple[Sequence[Slip], str] | None = None
+        self.chosen: Repair | None = None
         self.fitted: list[Slip] = []  # each mends every gradient, at this point at least
         self.partial: list[tuple[int, Slip]] = []  # each mends so many gradients, but not all
 
     @property
     def is_spent(self) -> bool:
         return self.runs > MOST_RUNS or self.code.clock() > self.deadline
+
+    def hurry(self) -> None:
+        self.deadline = min(self.deadline, self.code.clock() + self.code.seconds / 4)
 
     def _outputs(self, edits: Sequence[Changes]) -> list[Outputs | None]:
         self.runs += len(edits)
@@ -80,33 +132,39 @@ class Search:
             return [Suspect(*pair, None) for pair in sorted(waiting, key=lambda x: -x[0].time)]
         found = []
         while waiting:
-            level = [pair for pair in waiting if self._is_whole(*pair)]
+            level = [Suspect(*pair, None) for pair in waiting if self._is_whole(*pair)]
             groups = [pair for pair in waiting if not self._is_whole(*pair)]
             waiting = [(x, part) for x, node in groups for part in node.args]
-            nudges = [self._nudges(*pair) for pair in level]
-            outputs = iter(self._outputs([edit for each in nudges for edit in each]))
-            for (statement, node), each in zip(level, nudges, strict=True):
-                ran = [x for x in islice(outputs, len(each)) if x]
-                if not all(map(self.target.keeps_loss, ran)):
+            for suspect in self._nudged(level):
+                statement, node = suspect.statement, suspect.node
+                if suspect.reach:
+                    found += [suspect] if suspect.reach & self.wrong else []
                     continue
-                reach = frozenset(i for x in ran for i in self._moved(x))
-                if reach & self.wrong:
-                    misses = not any(self.target.moves_wrong_entry(self.before, x) for x in ran)
-                    found.append(Suspect(statement, node, reach, misses))
-                elif not reach:
-                    if node.kind == "call" and statement.role != "loop":  # np.add.at gives nothing
-                        waiting += [(statement, part) for part in node.args]
-                    if (
-                        not ran
-                        or statement.role in ("loop", "test")
-                        or self._may_be_lost(statement)
-                    ):
-                        found.append(Suspect(statement, node, None))
+                if node.kind == "call" and statement.role != "loop":  # np.add.at gives nothing
+                    waiting += [(statement, part) for part in node.args]
+                is_idle = statement.role in ("loop", "test") or self._may_be_lost(statement)
+                if suspect.reach is None or is_idle:
+                    found.append(Suspect(statement, node, None))
         zeros = self._gaps([_zeroed(x.statement, x.node.span) for x in found])
         for suspect, gaps in zip(found, zeros, strict=True):
             if gaps is not None:
                 suspect.likeness = self.target.likeness(self.start, gaps - self.start)
         return sorted(found, key=self._rank)
+
+    def _nudged(self, suspects: list[Suspect]) -> list[Suspect]:
+        """Those that leave the loss alone, with their reach. Each is nudged until that is known."""
+        assert self.before
+        nudges = {x: self._nudges(x.statement, x.node) for x in suspects}
+        while turn := [x for x in nudges if nudges[x] and not self.wrong & (x.reach or set())]:
+            for x, outputs in zip(
+                turn, self._outputs([nudges[x].pop(0) for x in turn]), strict=True
+            ):
+                if outputs and not self.target.keeps_loss(outputs):
+                    del nudges[x]
+                elif outputs:
+                    x.reach = frozenset([*(x.reach or ()), *self._moved(outputs)])
+                    x.misses = not self.target.moves_wrong_entry(self.before, outputs)
+        return list(nudges)
 
     def _may_be_lost(self, statement: Statement) -> bool:
         """A value that nothing uses may be the very one that should be."""
@@ -150,13 +208,20 @@ class Search:
             ):
                 yield i
 
-    def _rank(self, suspect: Suspect) -> tuple[int, bool, float, int]:
-        """One mistake reaches all the wrong gradients, and no other."""
-        reach = suspect.reach
-        standing = (
-            1 if reach is None else 0 if reach == self.wrong else 2 if reach < self.wrong else 3
+    def _rank(self, suspect: Suspect) -> tuple[float, ...]:
+        """Among equals, the longer formula is the likelier to hold the mistake."""
+        size = 0 if suspect.statement.only_passes_on else len([*suspect.node.walk()])
+        return (
+            not self._is_likely(suspect),
+            suspect.reach != self.wrong,
+            suspect.misses,
+            -round(suspect.likeness, 2),
+            -size,
         )
-        return standing, suspect.misses, -round(suspect.likeness, 2), -suspect.statement.time
+
+    def _is_likely(self, suspect: Suspect) -> bool:
+        """One mistake reaches all the wrong gradients, and no other."""
+        return suspect.reach is None or suspect.reach <= self.wrong
 
     # Trying
 
@@ -170,9 +235,9 @@ class Search:
     def _fitting(self, slips: Iterable[Slip]) -> list[Slip]:
         """Those that make every gradient right at the target's point."""
         found: list[Slip] = []
-        waiting = iter(sorted(filter(self._is_free, slips), key=lambda slip: slip.cost))
+        waiting = iter(sorted(filter(self._is_free, slips), key=lambda slip: slip.price))
         while not self.is_spent and (batch := list(islice(waiting, self.code.batch))):
-            if any(slip.cost < batch[0].cost and not slip.is_solved for slip in found):
+            if any(slip.price < batch[0].price and not slip.is_solved for slip in found):
                 if self._confirmed(found):
                     break
                 found = []
@@ -195,7 +260,7 @@ class Search:
         return wrong < self.wrong
 
     def _confirmed(self, found: Sequence[Slip]) -> bool:
-        best = sorted(found, key=lambda x: (round(x.cost, 2), -x.statement.time))[:MOST_RIVALS]
+        best = sorted(found, key=lambda x: (x.price, x.growth, -x.statement.time))[:MOST_RIVALS]
         self.fitted += best[:1]
         self.chosen = self.confirm([*self.done, self.tidy(x)] for x in best)
         return self.chosen is not None
@@ -209,7 +274,7 @@ class Search:
             return
         moved = np.abs(gaps - at_0).max(axis=1) > 1
         if moved.any() and (c := multiple(at_0[moved], gaps[moved])):
-            yield from scaled(slip, c, self.code.language)
+            yield from scaled(slip, *c, self.code.language)
 
     def _tier(self, suspects: Sequence[Suspect], number: int) -> Iterator[Slip]:
         language, misfit = self.code.language, bool(np.isnan(self.start).any())
@@ -254,7 +319,7 @@ class Search:
 
     def _rounds(self) -> Iterator[Iterable[Slip]]:
         """The likeliest edits of the likeliest lines come first."""
-        likely = [x for x in self.suspects if self._rank(x)[0] < 3]
+        likely = [x for x in self.suspects if self._is_likely(x)]
         others = [x for x in self.suspects if x not in likely]
         small = [*self._tier(likely, 0)]
         if unread := self._unread():
@@ -276,7 +341,7 @@ class Search:
         yield from (self._tier([x], 2) for x in likely if not x.reach)
         yield from (self._tier([x], 3) for x in likely if x.reach)
 
-    def repair(self) -> tuple[Sequence[Slip], str] | None:
+    def repair(self) -> Repair | None:
         """The edits, and the verdict on the code with them."""
         tried = 0
         for slips in self._rounds():
@@ -293,10 +358,13 @@ class Search:
                 break
         return None
 
-    def _after(self, slip: Slip) -> tuple[Sequence[Slip], str] | None:
-        rest = Search(self.code, self.target, self.confirm, [*self.done, self.tidy(slip)])
-        rest.deadline = min(self.deadline, self.code.clock() + self.code.seconds / 4)
-        return rest.repair()
+    def _after(self, slip: Slip) -> Repair | None:
+        deadline = min(self.deadline, self.code.clock() + self.code.seconds / 4)
+        done = [*self.done, self.tidy(slip)]
+        return Search(self.code, self.target, self.confirm, deadline, done).repair()
+
+    def outputs_with(self, slips: Sequence[Slip]) -> Outputs | None:
+        return self._outputs([{at: x for slip in slips for at, x in slip.changes.items()}])[0]
 
     def tidy(self, slip: Slip) -> Slip:
         """Without the brackets that make no difference to the gradients."""

@@ -83,10 +83,12 @@ def wrong_blocks(gaps: Array) -> frozenset[int]:
     return frozenset(i for i, row in enumerate(gaps) if not (np.abs(row) <= 1).all())
 
 
-def multiple(at_0: Array, at_1: Array) -> float | None:
-    """The constant that closes the gaps, if they are linear in it."""
+def multiple(at_0: Array, at_1: Array) -> tuple[float, float] | None:
+    """The constant that closes the gaps, if they are linear in it, and its relative error."""
     change = (at_1 - at_0).ravel()
     if not np.isfinite(change).all() or np.abs(change).max() < 100:
         return None
     c = -float(change @ at_0.ravel() / (change @ change))
-    return c if np.abs(at_0.ravel() + c * change).max() <= 2 + 1e-12 * np.abs(at_0).max() else None
+    if not c or np.abs(at_0.ravel() + c * change).max() > 2 + 1e-12 * np.abs(at_0).max():
+        return None
+    return c, float(np.clip(2 / np.abs(c * change).max(), 1e-8, 1e-3))

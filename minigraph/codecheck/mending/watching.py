@@ -3,19 +3,18 @@
 import ast
 import inspect
 import re
-import sys
 import textwrap
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
-from cProfile import Profile
 from types import FrameType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
-from ..state import is_users
-from .statements import Seen
+from ...repair.code.statements import Seen
+from ..ownership import is_users
+from ..process import observed, swapped
 
 Line = tuple[str, int]
 ARITHMETIC = {"numpy", "scipy", "math", "torch", "jax", "jaxlib", "builtins", "copy", "random"}
@@ -86,17 +85,8 @@ class Watch:
         self.outside: set[Line] = set()  # the lines that do more than compute, or lead to one
         self._counts, self._clock = Counter[Line](), 0
         self._helpers: dict[tuple[int, int], list[str]] = {}
-        tracer, profiler = sys.gettrace(), sys.getprofile()
-        sys.settrace(self._on_line)
-        sys.setprofile(self._on_call)
-        try:
-            with suppress(Exception):  # a backward pass may stop at its mistake
-                run()
-        finally:
-            sys.setprofile(profiler if callable(profiler) else None)
-            if isinstance(profiler, Profile):
-                profiler.enable()
-            sys.settrace(tracer)
+        with swapped({}), observed(self._on_call, self._on_line), suppress(Exception):
+            run()  # a backward pass may stop at its mistake
 
     def _on_line(self, frame: FrameType, event: str, _: Any) -> Any:
         if frame.f_code.co_filename not in self.files:

@@ -109,12 +109,18 @@ def _carried(
     alike = [x for x in fresh if names[x].shape == shape]
     yield from alike
     yield from (
-        f"{a} {language.times} {b}" for a in alike for b in names if names[b].shape in (shape, ())
+        f"{a}{language.signs.times}{b}"
+        for a in alike
+        for b in names
+        if names[b].shape in (shape, ())
     )
     for matrix in (x for x in names if len(names[x].shape) == 2 and x not in fresh):
-        for turned in (language.transposed.replace("#", matrix), matrix):
+        for turned in (language.transposed(matrix), matrix):
             for x in fresh:
-                yield from (f"{turned} {language.matmul} {x}", f"{x} {language.matmul} {turned}")
+                yield from (
+                    f"{turned}{language.signs.matmul}{x}",
+                    f"{x}{language.signs.matmul}{turned}",
+                )
 
 
 def _keys(near: Sequence[Statement], language: Language) -> list[str]:

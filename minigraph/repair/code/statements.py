@@ -1,15 +1,16 @@
 """Code in either language, so far as an edit needs to know it."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, Protocol
+from functools import cached_property
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from ...formulas.read.syntax import Node, Source, Span
-from ..arguments import Setting
-from ..program import Outputs
+from .. import catalogue
+from ..catalogue import Signs
 
 OPEN, CLOSE = "\ue002", "\ue003"  # brackets that an edit adds, and that may turn out to be needless
 ENTRYWISE = ("+", "-", "/", "**", ".*", "./", ".^", "<", ">", "<=", ">=", "tanh", "exp", "sqrt")
@@ -41,6 +42,14 @@ class Statement:
     def text(self, span: Span) -> str:
         return self.source.text[slice(*span)]
 
+    @cached_property
+    def only_passes_on(self) -> bool:
+        """As `return dx, dw` and `d = layer.backward(d)` do. Such a line is seldom at fault."""
+        nodes = [node for value in self.values for node in value.walk()]
+        called = {x.value for x in nodes if x.kind == "call" and not hasattr(np, x.value)}
+        is_plain = all(x.kind in ("name", "tuple") or x.value in called for x in nodes)
+        return is_plain and (self.role == "other" or bool(called))
+
     def seen(self, node: Node) -> Seen | None:
         """Of a name, or of a formula whose shape follows from its names."""
         if node.kind == "number":
@@ -61,48 +70,39 @@ class Statement:
 
 
 class Language(NamedTuple):
-    """How it spells things. # stands for an operand, and @ for the library."""
+    """How it spells things. #1 stands for an operand."""
 
     name: Literal["python", "matlab"]
-    times: str
-    over: str
-    power: str
-    matmul: str
-    transposed: str
+    signs: Signs
     size: str  # of an array along an axis
+    entries: str  # of all its entries
     first: int  # the number of the first axis, and of the first entry
     sums: tuple[str, ...]
     nothing: str  # a statement that does nothing
 
+    def transposed(self, text: str) -> str:
+        return self.signs.transposed.replace("#1", text)
 
+
+_SUMS = ("0", "1", "", "-1, keepdims=True", "0, keepdims=True")
 PYTHON = Language(
     "python",
-    *("*", "/", "**", "@", "#.T", "{}.shape[{}]", 0),
-    ("#.sum(0)", "#.sum(1)", "#.sum()", "#.sum(-1, keepdims=True)", "#.sum(0, keepdims=True)"),
+    catalogue.PYTHON,
+    "{}.shape[{}]",
+    "{}.size",
+    0,
+    (*(f"#1.sum({x})" for x in _SUMS),),
     "pass",
 )
 MATLAB = Language(
     "matlab",
-    *(".*", "./", ".^", "*", "#'", "size({}, {})", 1),
-    ("sum(#, 1)", "sum(#, 2)", "sum(sum(#))"),
+    catalogue.MATLAB,
+    "size({}, {})",
+    "numel({})",
+    1,
+    ("sum(#1, 1)", "sum(#1, 2)", "sum(sum(#1))"),
     "",
 )
-
-
-class Code(Protocol):
-    language: Language
-    statements: list[Statement]  # those that ran and only compute
-    batch: int  # how many edits it likes to run at a time
-    seconds: float  # that a search may take
-
-    def clock(self) -> float:
-        """The time that counts towards those seconds."""
-
-    def run(self, edits: Sequence[Changes], setting: Setting) -> list[Outputs | None]:
-        """None where the edited code fails."""
-
-    def edited(self, changes: Changes) -> AbstractContextManager[None]:
-        """Within this, the program is the edited one."""
 
 
 def bracketed(text: str) -> str:

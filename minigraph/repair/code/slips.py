@@ -9,7 +9,7 @@ from itertools import combinations, pairwise, permutations
 import numpy as np
 
 from ...formulas.read.syntax import Node, Span
-from .statements import CLOSE, OPEN, Changes, Language, Seen, Statement, bracketed
+from .statements import Changes, Language, Seen, Statement, bracketed, plain
 
 ALIKE = [
     words.split()
@@ -51,9 +51,18 @@ class Slip:
     span: Span
     text: str
     part: str = ""  # the end of the text
-    template: str = ""  # with # for the old text, if the same slip may stand elsewhere
+    template: str = ""  # with #1 for the old text, if the same slip may stand elsewhere
     others: "tuple[Slip, ...]" = ()  # edits that go with it
     is_solved: bool = False
+
+    @property
+    def price(self) -> float:
+        """Among equals, the edit belongs in the line that holds the formula."""
+        return round(self.cost + 0.25 * self.statement.only_passes_on, 2)
+
+    @property
+    def growth(self) -> int:
+        return len(plain(self.text)) - (self.span[1] - self.span[0])
 
     @property
     def changes(self) -> Changes:
@@ -89,6 +98,7 @@ class Slips:
     def __init__(self, language: Language, statement: Statement, root: Node, misfit: bool) -> None:
         self.language, self.statement, self.root, self.misfit = language, statement, root, misfit
         self.is_python = language.name == "python"
+        self.matmul, self.times, self.over = (sign.strip() for sign in language.signs[2:])
         self.places = set(self._places(root, statement.role == "loop" or self._counts(root)))
         own = {self.text(x) for x in root.walk()}
         names = sorted(statement.names.items(), key=lambda item: item[0] not in own)
@@ -135,15 +145,18 @@ class Slips:
         return self.text(node) if node.kind == "name" else bracketed(self.text(node))
 
     def spelled(self, template: str) -> str:
-        own = self.language
-        signs = {" * ": f" {own.times} ", " / ": f" {own.over} ", "**": own.power}
-        signs |= {" @ ": f" {own.matmul} ", "np.": self.statement.library, "{": OPEN, "}": CLOSE}
+        signs = {
+            " * ": f" {self.times} ",
+            " / ": f" {self.over} ",
+            "**": "**" if self.is_python else ".^",
+        }
+        signs |= {" @ ": f" {self.matmul} ", "np.": self.statement.library}
         return re.sub("|".join(map(re.escape, signs)), lambda m: signs[m[0]], template)
 
     def put(
         self, action: str, cost: float, node: Node, template: str, scaled: bool = False
     ) -> Slip:
-        text = bracketed(template.replace("#", self.operand(node)))
+        text = bracketed(template.replace("#1", self.operand(node)))
         return Slip(action, cost, self.statement, node.span, text, text if scaled else "", template)
 
     def at(self, action: str, cost: float, span: Span, text: str) -> Slip:
@@ -164,15 +177,17 @@ class Slips:
                 yield from self._indices(node)
         for node in self.nodes:
             is_term = node in terms_of(self.root)
-            yield self.put("scale", 1.3 if is_term else 1.4, node, "#", scaled=True)
+            yield self.put("scale", 1.3 if is_term else 1.4, node, "#1", scaled=True)
             if is_term or node.kind == "number":
-                yield self.put("sign", 1.2, node, "-#")
+                yield self.put("sign", 1.2, node, "-#1")
             seen = self.statement.seen(node)
             if node.kind == "name" and seen and not seen.shape:
-                yield from (self.put("number", 1.4, node, f"# {sign} 1") for sign in "+-")
+                yield from (self.put("number", 1.4, node, f"#1 {sign} 1") for sign in "+-")
             is_turned = "transpose" in (node.kind, node.value)
-            if not is_turned and (not seen or len(seen.shape) > 1):
-                yield self.put("transpose", 1.1, node, self.language.transposed)
+            is_measured = any(x.kind == "attribute" and node in x.args for x in self.root.walk())
+            if not is_turned and not is_measured and (not seen or len(seen.shape) > 1):
+                cost = 1.7 if node.value == self.matmul else 1.1  # a product is better turned round
+                yield self.put("transpose", cost, node, self.language.signs.transposed)
 
     def _operators(self, node: Node) -> Iterator[Slip]:
         undone = {"negative": "sign", "transpose": "untranspose", "invert": "compare"}
@@ -186,13 +201,15 @@ class Slips:
         between = self.statement.source.text.index(node.value, a.span[1], b.span[0])
         groups = {
             "sign": ("+", "-"),
-            "product": (own.times, own.matmul),
-            "operator": (own.times, own.over, "+") if self.is_python else (".*", "./", "*", "/"),
+            "product": (self.times, self.matmul),
+            "operator": (self.times, self.over, "+") if self.is_python else (".*", "./", "*", "/"),
             "compare": COMPARISONS[:4],
-            "mask": ("==", "!="),
-            "logic": ("&", "|"),
         }
-        for action, signs in groups.items():
+        for action, signs in (
+            *groups.items(),
+            ("operator", ("==", "!=")),
+            ("operator", ("&", "|")),
+        ):
             for sign in (x for x in signs if x != node.value and node.value in signs):
                 yield self.at(action, 1, (between, between + len(node.value)), sign)
         is_power = node.value in ("**", "^", ".^")
@@ -208,15 +225,18 @@ class Slips:
                 scaled=kept is a or not is_sum(node),
             )
         if node.value == "*" and self.text(a) == "2":
-            for turned in (own.transposed, *(["#" + BATCH_TURNED] if self.is_python else [])):
-                both_ways = f"# + {turned}".replace("#", self.operand(b))
-                yield self.put("symmetry", 1.5, node, both_ways)
-        if node.value not in ("+", own.times):
+            for turned in (
+                own.signs.transposed,
+                *(["#1" + BATCH_TURNED] if self.is_python else []),
+            ):
+                both_ways = f"#1 + {turned}".replace("#1", self.operand(b))
+                yield self.put("symmetrise", 1.5, node, both_ways)
+        if node.value not in ("+", self.times):
             turned = f"{self.operand(b)} {node.value} {self.operand(a)}"
             yield self.put("sign" if is_sum(node) else "order", 1.3, node, turned)
-        if node.value == own.matmul:
+        if node.value == self.matmul:
             for left, right in self._transposes(a, b):
-                yield self.put("turn", 1.6, node, f"{left} {own.matmul} {right}")
+                yield self.put("turn", 1.6, node, f"{left} {self.matmul} {right}")
         inner = a if is_sum(node) else None
         if inner and inner.kind == "binary" and not is_sum(inner):  # a * b + c for a * (b + c)
             x, y = map(self.operand, inner.args)
@@ -237,7 +257,7 @@ class Slips:
     def _transposes(self, a: Node, b: Node) -> Iterator[tuple[str, str]]:
         def both(x: Node) -> list[str]:
             x = x.args[0] if x.kind == "transpose" else x
-            return [self.operand(x), self.language.transposed.replace("#", self.operand(x))]
+            return [self.operand(x), self.language.transposed(self.operand(x))]
 
         yield from ((left, right) for left in both(a) for right in both(b))
         yield from ((left, right) for left in both(b) for right in both(a))
@@ -310,7 +330,12 @@ class Slips:
             for new in dict.fromkeys([n + 1, n - 1, 0, 1, 2, -1, 0.5, -n, 3, -2]):
                 if new != n and (new % 1 == 0 or node not in self.places):
                     cost = 1 if abs(new - n) == 1 and not is_factor and new else 1.15
-                    yield self.put(action, 1 if is_axis else cost, node, f"{new:g}")
+                    yield self.put(
+                        action,
+                        1 if is_axis else cost,
+                        node,
+                        f"{new:g}",
+                    )
         if node.kind == "string":
             old = self.text(node)
             for word in (x for words in WORDS if node.value in words for x in words):
@@ -348,12 +373,14 @@ class Slips:
 
     def _indices(self, node: Node) -> Iterator[Slip]:
         if node.kind in ("name", "binary", "call", "index", "attribute"):
-            yield from (self.put("shift", 1.2, node, f"# {sign} 1") for sign in "+-")
+            yield from (self.put("shift", 1.2, node, f"#1 {sign} 1") for sign in "+-")
         if node.kind in ("slice", "steps"):
             cuts = (":", "1:", ":-1", "::-1") if self.is_python else (":", "2:end", "1:end-1")
             yield from (self.at("index", 1.3, node.span, cut) for cut in cuts)
         if node is self.root and self.statement.role == "loop":
-            yield self.put("direction", 1.3, node, "reversed(#)" if self.is_python else "fliplr(#)")
+            yield self.put(
+                "direction", 1.3, node, "reversed(#1)" if self.is_python else "fliplr(#1)"
+            )
 
     # A name stands for one like it.
 
@@ -375,8 +402,10 @@ class Slips:
                     )
                     if name != old and is_alike:
                         yield self.at("replace", 1.5 + _unlikeness(old, name) / 4, node.span, name)
+                for helper in self.statement.helpers if seen.shape else ():
+                    yield self.put("apply", 1.9, node, f"{helper}(#1)")
                 if seen.shape and self.is_python and node is self.root:
-                    yield self.put("copy", 1.5, node, "#.copy()")
+                    yield self.put("copy", 1.5, node, "#1.copy()")
             elif node.kind == "index" and not seen:  # of a list or a dict
                 yield from self._other_containers(node.args[0])
             elif node in self.untouchable:
@@ -390,16 +419,21 @@ class Slips:
                 names = sorted({self.text(x) for x in node.walk() if x.kind in ("name", "index")})
                 for name in names if len(names) < 3 else ():
                     yield from (self.put("slope", 1.8, node, x) for x in self._slopes(name))
+                    if seen and not seen.shape:  # as the p - 1 of a power's slope
+                        yield from (self.put("number", 1.8, node, f"{name} {x} 1") for x in "+-")
             if node.kind == "slice" and old.count(":") == 1 and not old.endswith(":"):
                 start, stop = (end.strip() for end in old.split(":"))
                 for name in self.counts:  # a window that starts in the wrong place
                     moved = name if start in ("", "0") else f"{start} + {name}"
-                    yield self.at("shift", 1.8, node.span, f"{moved}:{name} + {stop}")
+                    slip = self.at("shift", 1.8, node.span, f"{moved}:{name} + {stop}")
+                    yield replace(slip, template=name)
             if node in self.places and node.kind in ("name", "binary"):
                 for name in (x for x in self.counts if x not in re.findall(r"\w+", old)):
                     cost = 1.85 if re.search(rf"\b{re.escape(name)}\b", line) else 1.9
                     for sign in "*+-":
-                        yield self.put("index", cost + (sign != "*") / 10, node, f"# {sign} {name}")
+                        yield self.put(
+                            "index", cost + (sign != "*") / 10, node, f"#1 {sign} {name}"
+                        )
 
     def _other_containers(self, base: Node) -> Iterator[Slip]:
         start = max(self.statement.span[0] - 2500, 0)
@@ -411,9 +445,11 @@ class Slips:
     # Something is left out.
 
     def _slopes(self, x: str) -> Iterator[str]:
-        usual = ("#", "{1 - #}", "{# > 0}", "# * {1 - #}", "{1 - #**2}", "{1 - np.tanh(#)**2}")
-        for template in (*usual, "np.sign(#)", *(f"{name}(#)" for name in self.statement.helpers)):
-            yield self.spelled(template).replace("#", x)
+        others = ["#1", "1 - #1", "#1 > 0", "1 - np.tanh(#1)**2", "np.sign(#1)"]
+        others += [f"{name}(#1)" for name in self.statement.helpers]
+        own = list(map(self.spelled, others))
+        for template in (*own[:3], *self.language.signs.slopes(), *own[3:]):
+            yield x if template == "#1" else bracketed(template.replace("#1", x))
 
     def _items(self, node: Node) -> list[str]:
         """The names, and the entries of lists, that might stand beside the node."""
@@ -434,50 +470,49 @@ class Slips:
 
     def missing_parts(self) -> Iterator[Slip]:
         terms = [x for x in self.nodes if x in terms_of(self.root) or self._is_factor_of_matrix(x)]
-        for node in self.nodes:
-            wrappers = ["{1 - #}", "#**2", "1 / #", "np.sqrt(#)", "np.exp(#)", "np.tanh(#)"]
-            wrappers += ["np.sign(#)", "np.abs(#)", "{# > 0}", "# - 1", "# + 1", "2 * #", "# / 2"]
-            wrappers += ["# * {1 - #}", "{1 - #**2}", *(f"{x}(#)" for x in self.statement.helpers)]
-            for template in wrappers if node.kind != "number" else ():
-                yield self.put("function", 2, node, self.spelled(template))
-            if node.kind != "number":
-                yield from (self.put("reduce", 2, node, x) for x in self.language.sums)
-                yield from self._turned(node)
+        functions = [f"np.{name}(#1)" for name in ("sqrt", "exp", "tanh", "sign", "abs")]
+        functions = ["#1 > 0", *functions, "1 / #1", "#1 - 1", "#1 + 1"]
+        functions += [f"{name}(#1)" for name in self.statement.helpers]
+        wrappers = [*self.language.signs.wrappers(map(self.spelled, functions), self.language.sums)]
+        for node in (x for x in self.nodes if x.kind != "number"):
+            yield from (self.put(action, 2, node, template) for action, template in wrappers)
+            yield from self._turned(node)
         for node in terms:
             old = (
-                self.operand(node.args[0]) if node.kind == "negative" else "#"
+                self.operand(node.args[0]) if node.kind == "negative" else "#1"
             )  # a sign is solved for
             for item in self._items(node):
                 for i, factor in enumerate(self._slopes(item)):
                     cost = 2.1 + i / 20
                     yield self.put("multiply", cost, node, old + self.spelled(" * ") + factor, True)
                 yield self.put("multiply", 2.1, node, old + self.spelled(" / ") + item, True)
-                added = self.put("add", 2.2, node, f"# + {item}")
+                added = self.put("add", 2.2, node, f"#1 + {item}")
                 yield replace(added, part=item)
             for name in self.counts:
-                yield from (self.put("scale", 2, node, f"# {sign} {name}") for sign in "/*")
+                yield from (self.put("scale", 2, node, f"#1 {sign} {name}") for sign in "/*")
         for node in (x for x in self.nodes if x.args):
             for item in self._items(node):
-                yield self.put("replace", 2.5, node, item)
+                yield self.put("replace", 2.5, node, item, scaled=node in terms)
 
     def _is_factor_of_matrix(self, node: Node) -> bool:
-        """An operand that a matrix product or a sum over an axis takes whole."""
+        """An operand that a list, a matrix product or a sum over an axis takes whole."""
         return any(
-            node in x.args and (x.value in (*PRODUCTS, *REDUCTIONS, self.language.matmul))
+            node in x.args
+            and (x.kind == "tuple" or x.value in (*PRODUCTS, *REDUCTIONS, self.matmul))
             for x in self.root.walk()
         )
 
     def _turned(self, node: Node) -> Iterator[Slip]:
         seen = self.statement.seen(node)
         if not self.is_python:
-            yield self.put("direction", 2, node, "rot90(#, 2)")
+            yield self.put("direction", 2, node, "rot90(#1, 2)")
         elif node.kind in ("name", "index") and (not seen or seen.shape):
             if seen and 2 < len(seen.shape) < 5:
                 orders = list(permutations(range(len(seen.shape))))[1:]
-                yield from (self.put("transpose", 2.1, node, f"#.transpose{x}") for x in orders)
+                yield from (self.put("transpose", 2.1, node, f"#1.transpose{x}") for x in orders)
             cuts = ("[::-1]", "[::-1, ::-1]", "[..., ::-1, ::-1]")
-            yield from (self.put("direction", 2.1, node, "#" + cut) for cut in cuts)
-            yield from (self.put("axis", 2.1, node, "#" + x) for x in ("[:, None]", BATCH_TURNED))
+            yield from (self.put("direction", 2.1, node, "#1" + cut) for cut in cuts)
+            yield from (self.put("axis", 2.1, node, "#1" + x) for x in ("[:, None]", BATCH_TURNED))
 
     def missing_products(self) -> Iterator[Slip]:
         own = self.language
@@ -486,29 +521,37 @@ class Slips:
             for item in items:  # the wrong slope
                 for factor in list(self._slopes(item))[1:]:
                     yield self.put("slope", 3, node, factor)
+            if node not in terms_of(self.root):
+                yield from (self.put("add", 3, node, f"#1 {x} {y}") for x in "-+" for y in items)
         if self.root not in self.nodes:
             return
         for a in items:
-            for template in ("np.sign(#)", own.transposed, "#**2", *own.sums):
-                term = self.spelled(template).replace("#", a)
-                yield replace(self.put("add", 3, self.root, f"# + {term}"), part=term)
-            for turned in (a, own.transposed.replace("#", a)):
-                for template in (f"# {own.matmul} {turned}", f"{turned} {own.matmul} #"):
+            for template in ("np.sign(#1)", own.signs.transposed, "#1**2", *own.sums):
+                term = self.spelled(template).replace("#1", a)
+                yield replace(self.put("add", 3, self.root, f"#1 + {term}"), part=term)
+            for turned in (a, own.transposed(a)):
+                for template in (f"#1 {self.matmul} {turned}", f"{turned} {self.matmul} #1"):
                     yield self.put("multiply", 3, self.root, template, True)
         for a, b in permutations(items, 2):
             for term in self._products(a, b):
-                yield replace(self.put("add", 3.2, self.root, f"# + {term}"), part=term)
+                yield replace(self.put("add", 3.2, self.root, f"#1 + {term}"), part=term)
 
     def _products(self, a: str, b: str) -> Iterator[str]:
         own, (x, y) = self.language, (self.statement.names.get(name) for name in (a, b))
         if a < b and (not x or not y or _fit(x, y) or _fit(y, x)):
-            yield f"{a} {own.times} {b}"
+            yield f"{a} {self.times} {b}"
         if x and y and x.shape == y.shape:
-            yield from (f"{a} {own.over} {b}", f"(1 - {a}) {own.over} (1 - {b})")
+            yield from (f"{a} {self.over} {b}", f"(1 - {a}) {self.over} (1 - {b})")
+        vectors = [k for k, z in self.arrays.items() if len(z.shape) == 1 and self.is_python]
+        if a in vectors and b in vectors:
+            yield self.spelled(f"np.outer({a}, {b})")
+        if x and y and len(x.shape) == 2 and b in vectors:
+            product = f"{a} @ {b}" if x.shape[1:] == y.shape else f"{a}.T @ {b}"
+            yield from (self.spelled(f"np.outer({product}, {c})") for c in vectors)
         if x and y and len(x.shape) == 2 and y.shape:
             if x.shape[1] == y.shape[0]:
-                yield f"{a} {own.matmul} {b}"
+                yield f"{a} {self.matmul} {b}"
             if x.shape[0] == y.shape[0]:
-                yield f"{own.transposed.replace('#', a)} {own.matmul} {b}"
+                yield f"{own.transposed(a)} {self.matmul} {b}"
             if x.shape[1:] == y.shape[1:]:
-                yield f"{a} {own.matmul} {own.transposed.replace('#', b)}"
+                yield f"{a} {self.matmul} {own.transposed(b)}"

@@ -1,0 +1,127 @@
+"""Other sizes and options, at which a true repair holds too. `top + top` is `top * stride` only
+while the stride is 2."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ...engine.shapes import Array
+from ..arguments import Setting
+from ..differences import BLUNT, Block, Probe, Slope
+from ..numbers import attempt
+from ..options import numbers
+from ..paths import Path
+from ..program import Outputs, Program
+from ..task import Options
+
+MOST_NUMBERS, MOST_SIZES = 8, 6
+SHORT = 8  # an axis of at most this size is made several times as long
+
+
+class Variation(NamedTuple):
+    setting: Setting
+    options: Options
+
+
+def _passed(program: Program, setting: Setting) -> dict[Path, Array]:
+    """The arrays that the user has given for arguments. Drawn ones get other sizes anyway."""
+    arguments = program.arguments
+    arrays = {**arguments.leaves, **program.options}
+    arrays |= {arguments.paths[name]: x for name, x in setting.values.items()}
+    given = (path for path in arrays if path[0] not in ("self", *arguments.drawn))
+    return {path: arrays[path] for path in given if isinstance(arrays[path], np.ndarray)}
+
+
+def _grown(
+    program: Program, setting: Setting, axes: Mapping[Path, Sequence[int]], size: int
+) -> Variation:
+    """Along those axes the entries repeat, and then the arrays in `wrt` are disturbed."""
+    arrays = {path: x for path, x in _passed(program, setting).items() if axes.get(path)}
+    for path in arrays:
+        for axis in axes[path]:
+            arrays[path] = arrays[path].take(range(size), axis, mode="wrap")
+    paths = program.arguments.paths
+    moved = setting.having({name: arrays.pop(at) for name, at in paths.items() if at in arrays})
+    return Variation(program.arguments.near(moved, np.random.default_rng(size), 0.1), arrays)
+
+
+def _is_accepted(program: Program, variation: Variation) -> bool:
+    with program.having(variation.options):
+        return bool(np.isfinite(program.losses([variation.setting])[0]))
+
+
+def _other_sizes(program: Program, setting: Setting) -> Iterator[Variation]:
+    """All the axes of one size grow, from the longest. So does each alone, if an array has two.
+    The first grows most, so that a window has room to move."""
+    arrays = _passed(program, setting)
+    sizes = sorted({n for x in arrays.values() for n in x.shape if n > 1}, reverse=True)
+    for n in sizes[:MOST_SIZES]:
+        axes = {path: [i for i, m in enumerate(x.shape) if m == n] for path, x in arrays.items()}
+        if any(np.allclose(arrays[path].sum(i), 1) for path in axes for i in axes[path]):
+            continue  # one-hot labels would get more ones
+        groups = [{path: own[-1:]} for path, own in axes.items() if own[1:]]
+        if not any(arrays[path].shape == (n, n) for path in axes):  # it may be a special matrix
+            groups.insert(0, axes)
+        for group in groups:
+            is_first = n == sizes[0] <= SHORT and group is axes
+            tried = (
+                _grown(program, setting, group, m) for m in (3 * n * is_first, n + 1, 2 * n) if m
+            )
+            yield from filter(None, [next((x for x in tried if _is_accepted(program, x)), None)])
+
+
+def _other_numbers(program: Program) -> Iterator[Options]:
+    """Each float a little smaller, and each whole number one more and one less."""
+    every = {path: x for path, x in numbers(program).items() if x > 0}
+    whole = {path: int(x) for path, x in every.items() if isinstance(x, int | np.integer)}
+    for path in [path for path in every if path not in whole][:MOST_NUMBERS]:
+        yield {path: 0.75 * every[path]}
+    for path, n in list(whole.items())[:MOST_NUMBERS]:
+        yield from ({path: other} for other in (n + 1, n - 1) if other)
+    for n in set(whole.values()):  # a window and its stride may have to be equal
+        if len(equal := [path for path in whole if whole[path] == n]) > 1:
+            yield dict.fromkeys(equal, n + 1)
+
+
+class Trial:
+    """The slopes at one variation, which no edit changes."""
+
+    def __init__(self, program: Program, variation: Variation, blocks: Sequence[Block]) -> None:
+        self.program, self.variation, self.blocks = program, variation, blocks
+        self.slopes: dict[tuple[Block, int], Slope] = {}
+
+    def is_off(self) -> bool | None:
+        """For the code as it now is. None if it does not run there."""
+        with self.program.having(self.variation.options):
+            outputs = attempt(self.program, self.variation.setting)
+            if outputs is None or outputs.misfits:
+                return None
+            return any(self._differs(x, outputs) for x in self.blocks)
+
+    def _differs(self, block: Block, outputs: Outputs) -> bool:
+        probe = Probe(self.program, block, self.variation.setting, outputs)
+        for seed in (6, 7):  # one direction may happen to lie across the error
+            v = probe.direction(np.random.default_rng(seed))
+            if (block, seed) not in self.slopes:
+                self.slopes[block, seed] = probe.refined(v)
+            if probe.compare(v, self.slopes[block, seed]) == "different" and probe.share > BLUNT:
+                return True
+            if probe.share < BLUNT**2:
+                break
+        return False
+
+
+def variations(program: Program, setting: Setting) -> list[Variation]:
+    """Those that the loss accepts. A number that does not change the loss is no option of it."""
+    found = list(_other_sizes(program, setting))
+    loss = program.losses([setting])[0]
+    for options in _other_numbers(program):
+        with program.having(options):
+            if program.losses([setting])[0] == loss:
+                continue
+        is_whole = all(isinstance(x, int) for x in options.values())
+        starts = [*(found[:1] if is_whole else ()), Variation(setting, {})]
+        tried = (Variation(x.setting, {**x.options, **options}) for x in starts)
+        found += filter(None, [next((x for x in tried if _is_accepted(program, x)), None)])
+    return found

@@ -1,0 +1,127 @@
+"""Values that were made from a weight and stored. They do not move with it, so the slopes that
+are measured are not those of the loss that is meant."""
+
+import inspect
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+
+import numpy as np
+
+from ..engine.shapes import Array
+from .arguments import Setting, fresh
+from .numbers import attempt
+from .paths import Path, last_name, spelled
+from .program import Program
+from .provenance import assignments, made_from
+from .tensors import viewed
+
+ADVICE = "To bring it up to date, check a function that sets {0} and then calls the method"
+UNREAD = "the loss does not change with {0}: it leaves {0} out, or reads a value made from it. "
+STORED = "the {2} reads {1}, which seems to be made from {0}, and does not move with it. "
+MEANT = ". If it is meant to stay, give it in at="
+LARGEST = 1000  # rows of a matrix whose inverse and factor are looked for
+
+
+def _usual_copies(x: Array) -> Iterator[Array]:
+    """What people store in place of an array."""
+    yield from (x, x**2, np.exp(x), np.sqrt(x), np.log(x), 1 / x)
+    if x.ndim == 2 and max(x.shape) <= LARGEST:
+        yield from (x @ x.T, x.T @ x)
+        with suppress(np.linalg.LinAlgError):
+            yield np.linalg.pinv(x)
+            yield np.linalg.cholesky(x)
+
+
+def _is_multiple(a: Array, b: Array) -> bool:
+    """With the entries in any order. Two of them, or equal ones, could fit by chance."""
+    if a.dtype.kind != "f" or a.size != b.size or len(np.unique(a)) < 3:
+        return False
+    a, b = np.sort(np.abs(a), axis=None), np.sort(np.abs(b), axis=None)
+    return bool(np.allclose(a * b[-1], b * a[-1], 1e-6, 1e-9 * a[-1] * b[-1]) and a[-1] * b[-1])
+
+
+def _others(program: Program) -> dict[int, list[Path]]:
+    """The paths to each thing that the model holds, but for what moves or is meant to stay."""
+    moving = [x for x in map(viewed, program.weights) if isinstance(x, np.ndarray)]
+    found = defaultdict(list)
+    for path, x in program.arguments.leaves.items():
+        if path[0] != "self" or path in program.pinned or path in program.arguments.paths.values():
+            continue
+        if isinstance(x, np.ndarray) and any(np.shares_memory(x, y) for y in moving):
+            continue
+        if not isinstance(x, str | int | None) and not inspect.isroutine(x):
+            found[id(x)].append(path)
+    return found
+
+
+def _reader(program: Program, path: Path, setting: Setting) -> str | None:
+    """What changes with the stored value, unless each call stores it anew."""
+    x, before = program.arguments.leaves[path], attempt(program, setting)
+    other = 1.5 * x + 1 if isinstance(x, np.ndarray | np.number | float) else None
+    with program.having({path: other}):
+        program.reset(setting.values)
+        placed = fresh(path, program.model.leaves().get(path))
+        after = attempt(program, setting)
+        if not before or not np.array_equal(program.model.leaves().get(path, np.nan), placed):
+            return None
+    if not after or not np.isclose(after.loss, before.loss, program.noise, 0):
+        return "loss"
+    pairs = zip(before.gradients.values(), after.gradients.values(), strict=True)
+    return None if all(np.array_equal(*pair, equal_nan=True) for pair in pairs) else "gradient"
+
+
+def stale(program: Program, source: Path, setting: Setting) -> Iterator[tuple[Path, str]]:
+    """What was made from the value at that path and is read, each with its reader."""
+    leaves, others = program.arguments.leaves, _others(program)
+    if source[0] != "self" or not others:
+        return
+    made = made_from(last_name(source), assignments(program))
+    program.reset({})
+    x = leaves.get(source)
+    copies = list(_usual_copies(x)) if isinstance(x, np.ndarray) else []
+    found = []
+    for paths in others.values():
+        value = leaves[paths[0]]
+        is_copy = isinstance(value, np.ndarray) and any(_is_multiple(value, x) for x in copies)
+        if is_copy or made.issuperset(map(last_name, paths)):
+            found.append(paths[0])
+    for path in found:
+        if path != source and (reader := _reader(program, path, setting)):
+            yield path, reader
+
+
+def why_undecided(program: Program, weight: str, given: Setting, failure: Setting | None) -> str:
+    """A value that only the gradient reads is still up to date at the given point."""
+    for path, reader in stale(program, program.arguments.paths[weight], given):
+        if reader == "loss" or (failure and failure is not given):
+            return (STORED + ADVICE + MEANT).format(weight, spelled(path), reader)
+    return ""
+
+
+def why_unread(program: Program, weight: str, setting: Setting) -> str:
+    if program.arguments.paths[weight][0] != "self":
+        return ""
+    rng, x = np.random.default_rng(0), setting.values[weight]
+    moved = [setting.having({weight: x + k * rng.standard_normal(x.shape)}) for k in (0, 0.1, 10)]
+    held = (program.arguments.leaves[paths[0]] for paths in _others(program).values())
+    if any(isinstance(y, np.ndarray) for y in held) and len(set(program.losses(moved))) == 1:
+        return (UNREAD + ADVICE).format(weight)
+    return ""
+
+
+def reads_original(program: Program, name: str, setting: Setting) -> bool:
+    """Does the loss use the caller's own array too, besides the copy that it is passed?"""
+    path = program.arguments.paths[name]
+    x = program.arguments.leaves.get(path)
+    if path[0] == "self" or not isinstance(x, np.ndarray) or x.dtype.kind != "f":
+        return False
+    held = [y for y in program.state.arrays if np.shares_memory(x, y)]
+    if not held:
+        return False
+    before = program.value(setting)
+    try:
+        with program.starting_from(lambda: [np.add(y, 1, out=y) for y in held]):
+            return not np.allclose(program.value(setting), before, 1e-12, 0)
+    except Exception:
+        return True

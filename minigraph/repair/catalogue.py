@@ -1,0 +1,102 @@
+"""The mistakes that people make, in formulas and in code alike: what each is called, and the edits
+that undo them. In a template, #1 is the part that is edited."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+
+class Named(NamedTuple):
+    kind: str
+    headline: str
+
+
+LOCAL = Named("local-derivative", "a wrong local derivative")
+# For each action of an edit, the mistake that it undoes.
+MISTAKES = {
+    "sign": Named("sign", "a wrong sign"),
+    "scale": Named("constant-factor", "off by a constant factor"),
+    "scale term": Named("factor-on-one-term", "a wrong constant on one term"),
+    "untranspose": Named("transpose", "a transpose too many"),
+    "transpose": Named("transpose", "a transpose is missing"),
+    "layout": Named("layout", "the other layout convention"),
+    "order": Named("product-order", "factors in the wrong order"),
+    "turn": Named("product-order", "a product the wrong way round"),
+    "brackets": Named("product-order", "brackets are missing"),
+    "misplace": Named("misplaced-factor", "factors in the wrong places"),
+    "product": Named("product-kind", "the wrong kind of product"),
+    "axis": Named("axis", "the wrong axis"),
+    "reduce": Named("axis", "a sum over an axis is missing"),
+    "multiply": Named("missing-chain-factor", "a factor of the chain rule is missing"),
+    "drop factor": Named("extra-chain-factor", "a factor too many"),
+    "add": Named("missing-term", "a term is missing"),
+    "drop term": Named("extra-term", "a term too many"),
+    "core": Named("extra-term", "more than belongs there"),
+    "symmetrise": Named("assumes-symmetry", "it takes a matrix to be symmetric"),
+    "replace": Named("wrong-operand", "a wrong part"),
+    "number": Named("wrong-operand", "a wrong number"),
+    "function": Named("wrong-function", "a wrong function"),
+    "apply": Named("wrong-function", "a wrong function"),
+    "drop": Named("wrong-function", "a wrong function"),
+    "complement": Named("wrong-function", "a wrong function"),
+    "operator": Named("wrong-function", "a wrong operator"),
+    "slope": LOCAL,
+    "compare": LOCAL,
+    "point": Named(LOCAL.kind, "a local derivative taken at the wrong point"),
+    "rebuild": Named("last-steps", "it goes astray in its last steps"),
+    # Indices
+    "swap": Named("index-order", "indices in the wrong order"),
+    "direction": Named("index-order", "it runs the wrong way"),
+    "index": Named("index", "a wrong index"),
+    "shift": Named("off-by-one", "an index is off by one"),
+    "limit": Named("sum-limit", "a sum has the wrong limit"),
+    "sum": Named("missing-sum", "a sum is missing"),
+    "drop sum": Named("extra-sum", "a sum too many"),
+    "extent": Named("sum-extent", "a term on the wrong side of a sum"),
+    "length": Named("constant-factor", "off by a constant factor"),
+    "case": Named("missing-case", "the case of equal indices is missing"),
+    # Statements
+    "branch": Named("extra-term", "a special case that does not belong"),
+    "reshape": Named("reshape-order", "a reshape in the wrong order"),
+    "update": Named("update", "the wrong update"),
+    "drop update": Named("update", "an update too many"),
+    "missing update": Named("missing-update", "an update is missing"),
+    "move": Named("line-order", "a line comes too early"),
+    "repeats": Named("repeated-index", "an index that repeats is counted once"),
+    "copy": Named("shared-array", "it changes an array that is still needed"),
+}
+# These keep their names even where they happen to make a slope.
+OF_SHAPES = ("transpose", "untranspose", "axis", "symmetrise", "turn")
+
+
+def of_a_constant(is_sign: bool, is_on_one_term: bool) -> Named:
+    """What an edit does to the value counts for more than how it is made."""
+    if is_sign:
+        return MISTAKES["sign"]
+    return MISTAKES["scale term" if is_on_one_term else "scale"]
+
+
+class Signs(NamedTuple):
+    """How a notation writes the operations that the edits use."""
+
+    transposed: str
+    square: str
+    matmul: str
+    times: str
+    over: str
+
+    def slopes(self) -> list[str]:
+        """Those of sigmoid and tanh, from their values."""
+        return [f"#1{self.times}(1 - #1)", f"1 - {self.square}"]
+
+    def wrappers(self, functions: Iterable[str], sums: Iterable[str]) -> Iterator[tuple[str, str]]:
+        """What may be missing around a part: each action, with its template."""
+        yield "transpose", self.transposed
+        yield "symmetrise", "#1 + " + self.transposed
+        yield "complement", "1 - #1"
+        yield from (("apply", template) for template in (*functions, self.square))
+        yield from (("slope", template) for template in self.slopes())
+        yield from (("reduce", template) for template in sums)
+
+
+PYTHON = Signs("#1.T", "#1**2", " @ ", " * ", " / ")
+MATLAB = Signs("#1'", "#1.^2", " * ", " .* ", " ./ ")
