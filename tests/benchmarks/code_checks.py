@@ -1,4 +1,4 @@
-"""The time to refute a gradient of 200 x 784 parameters, against one call of the code."""
+"""The time to check a gradient of 200 x 784 parameters, against one call of the code."""
 
 import time
 from timeit import timeit
@@ -11,19 +11,20 @@ rng = np.random.default_rng(0)
 at = {"W": rng.normal(size=(200, 784)) / 30, "x": rng.normal(size=784)}
 
 
-def traced(W, x):
+def halved(W, x):
     r = W.T @ (W @ x) - x
     return r @ r, np.outer(W @ r, x) + 2 * np.outer(W @ x, r)
 
 
-def untraced(W, x):
-    return traced(W, x) if W.any() else None
+def right(W, x):
+    r = W.T @ (W @ x) - x
+    return r @ r, 2 * np.outer(W @ r, x) + 2 * np.outer(W @ x, r)
 
 
-peer = timeit(lambda: traced(**at), number=100) / 100
+peer = timeit(lambda: halved(**at), number=100) / 100
 print(f"differences entry by entry would take {2 * at['W'].size:,} calls")
-mg.check_function(traced, wrt="W", shapes={"W": "k x n", "x": "n"})  # start-up is not counted
-for f in (untraced, traced):
+mg.check_function(halved, wrt="W", shapes={"W": "k x n", "x": "n"})  # start-up is not counted
+for f in (right, halved):
     start = time.perf_counter()
     result = mg.check_function(f, wrt="W", at=at)
     seconds = time.perf_counter() - start

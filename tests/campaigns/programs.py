@@ -36,9 +36,6 @@ def program(pair, chance):
     given = [x.detail[0] for x in pair.variables]
     sizes = {n: f"{x.detail[0]}.shape[{i}]" for x in pair.variables for i, n in enumerate(x.shape)}
     lines, names = [f"{n} = {text}" for n, text in sizes.items() if isinstance(n, str)], {}
-    if chance.random() < 0.3:  # no trace gets past this, so numbers alone decide
-        x = pair.wrt.detail[0]
-        lines.append(f"{x} = np.reshape([float(v) for v in np.ravel({x})], np.shape({x}))")
     later = [t for t in [*pair.claim.walk()][::-1] if t.args and chance.random() < 0.3]
     for step in dict.fromkeys([*pair.steps, *later]):
         name = f"h_{len(names)}"

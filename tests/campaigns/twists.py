@@ -119,5 +119,33 @@ def run(mg):
     halved = mg.check_layer(layer.forward, layer.backward, at=dict(x=GIVEN))
     return result, bool(result) and halved.parts["W"].verdict == "wrong"
 """,
+    "a default hides a factor": """
+def g(x, gain=1.0):
+    loss, slope = right(x)
+    return gain * loss, slope
+def run(mg):
+    result = check(mg, g)
+    return result, result.verdict == "wrong" and bool(check(mg, g, gain=1.0))
+""",
+    "a value that is stored from outside": """
+class Model:
+    def loss(self):
+        loss, slope = right(self.x)
+        return loss + np.sum(self.sines), slope
+def run(mg):
+    model = Model()
+    model.x = GIVEN.copy()
+    model.sines = np.sin(model.x)
+    result = mg.check_function(model.loss, wrt="x")
+    return result, result.verdict == "undecided"
+""",
+    "a Jacobian": """
+def g(x, sign):
+    loss, slope = right(x)
+    return np.array([loss, np.sum(x**2)]), np.array([slope, sign * 2 * x])
+def run(mg):
+    result = check(mg, g, sign=1)
+    return result, bool(result) and check(mg, g, sign=-1).verdict == "wrong"
+""",
 }
 TWISTS = {name: CHECK + body for name, body in BODIES.items()}

@@ -79,7 +79,9 @@ def test_a_large_size_does_not_upset_the_search_for_a_repair(tmp_path):
 @pytest.mark.parametrize("steps", [range(1, 65), range(60, 70)])
 def test_a_sum_with_no_limits_has_every_step(steps):
     first, last = steps[0], steps[-1]
-    text = rf"notation: latex // x_t: scalar for t = {first}..{last} // w: scalar"
-    text += rf" // h_t = h_{{t-1}} + w x_t for t = {first}..{last} // E = \sum_t (h_t - h_{{t-1}})"
-    text = text.replace("w: scalar", f"w: scalar; h_{{{first - 1}}}: scalar")
-    assert holds(rf"{text} // \frac{{dE}}{{dw}} = {' + '.join(f'x_{{{t}}}' for t in steps)}")
+    lines = [f"notation: latex // x_t: scalar for t = {first}..{last}"]
+    lines += [
+        f"w: scalar; h_{{{first - 1}}}: scalar // h_t = h_{{t-1}} + w x_t for t = {first}..{last}"
+    ]
+    terms = " + ".join(f"{last - t + 1} x_{{{t}}}" for t in steps)
+    assert holds(" // ".join([*lines, r"E = \sum_t h_t // \frac{dE}{dw} = " + terms]))
