@@ -217,11 +217,6 @@ class Result:
             "notes": self.rows(),
         } | {key: value for key in ("cell", "suspects") if (value := getattr(self, key))}
 
-    def with_evidence(self, data: Mapping[str, Any]) -> "Result":
-        """With the edits, quotation and rows that `data()` gave in another process."""
-        edits = [Edit.of(**edit) for edit in data["edits"]]
-        return replace(self, edits=edits, quoted=data["quoted"], notes=data["notes"])
-
 
 def listed(words: Iterable[object]) -> str:
     *most, last = [*map(str, words)] or [""]

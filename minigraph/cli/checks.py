@@ -204,12 +204,12 @@ def _check_code(paths: list[Path], job: "Job", report: Report) -> int:
             unmarked = Result("undecided", "the code", error, [Mistake("unreadable", error)])
             report.tell("", unmarked.data() | {"file": str(path)})
         results = report.checked[str(path)] = []
-        for name, result, text, data in marks:
-            report.tell(text, data)
+        for name, result in marks.items():
+            report.tell(str(result), result.data())
             if question and report.page and name in question.variables:
                 stated = Stated("", "", question.objective, question.variables[name])
                 result = replace(result, stated=stated)
-            results.append(result.with_evidence(data) if report.page else result)
+            results.append(result)
     if not report.as_json and files != paths:
         report.summarise()
     if lacking := [entry for _, own in found for entry in own]:

@@ -2,12 +2,12 @@
 sizes past its whole numbers, as in `range(0, len(X), 32)`."""
 
 import dis
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import groupby, pairwise, product
 from math import prod, sqrt
 from types import CellType, FunctionType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,82 +15,71 @@ from ..engine.shapes import DISCRETE
 from ..verify.guards import LARGEST
 from ..verify.numeric.evaluation import conform
 from .arguments import Arguments, Setting
+from .numbers import attempt
 from .octave import OctaveFunction
 from .options import numbers
-from .ownership import codes_in, words
+from .ownership import codes_in
 from .paths import last_name
+from .process import Overdue, at_most
 from .program import Program
+from .state import LONG
 from .task import parameters
 
 MOST_THRESHOLDS, MOST_LENGTHS = 6, 3
-LONGEST, MOST_ENTRIES = 2000, 300_000  # of a size, and of the arrays at one point
-BESIDE = ((1.01, 1.1), (0.5, 0.99))  # just past a threshold, and short of it
+LONGEST = 5000  # of the sizes that are passed
+MOST_ENTRIES, MOST_LINES = 300_000, 100_000  # in the arrays of one point, and run for it
+BESIDE = ((1.001, 1.005), (1.01, 1.1), (0.5, 0.99))  # just past a threshold, and short of it
 SCALES = np.geomspace(0.25, 4, 9)  # for a threshold on something that is made from the entries
 MASK = -1e4  # such a number stands for minus infinity, so no point is to reach it
-BOUNDING = {"clip", "clamp", "maximum", "minimum", "max", "min"}
-Line = tuple[str, int | None]
+BOUNDING = {"clip", "clamp", "maximum", "minimum", "max", "min", "clamp_max", "clamp_min"}
+TOLERANCE = 0.05  # in MATLAB, a smaller bound is taken to be where a solver stops
 
 
-def _by_name(function: FunctionType, program: Program) -> dict[str, Any]:
-    cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
-    named = function.__globals__ | {
-        x: cell.cell_contents for x, cell in cells if cell != CellType()
-    }
-    named |= {name: p.default for name, p in parameters(function).items()}
+def _by_name(program: Program) -> dict[Any, Any]:
+    """What the code can reach under each name, as a global, a key, an attribute or a default."""
+    named = {name: x for _, name, x in program.state.places}
+    for _, items in program.state.items:
+        named |= items if isinstance(items, dict) and len(items) < LONG else {}
     return named | {last_name(path): x for path, x in numbers(program).items()}
 
 
-def _mentioned(
-    program: Program, functions: Iterable[FunctionType]
-) -> Iterator[tuple[Line, bool, list[float]]]:
-    """Each line of the code, whether it compares, and the numbers that it has or names."""
-    for function in functions:
-        named = _by_name(function, program)
-        for code in codes_in(function.__code__):
-            steps = list(dis.get_instructions(code))
-            named |= {b.argval: a.argval for a, b in pairwise(steps) if _sets_a_number(a, b)}
-            for line, own in groupby(steps, lambda x: x.positions and x.positions.lineno):
-                yield (code.co_filename, line), *_on_one_line(list(own), named)
+def _lines(function: FunctionType, named: dict[Any, Any]) -> Iterator[tuple[bool, list[float]]]:
+    """For each line, whether it compares or clips, and the numbers that it has or names."""
+    cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
+    own = {name: p.default for name, p in parameters(function).items() if p.default is not p.empty}
+    own |= {name: cell.cell_contents for name, cell in cells if cell != CellType()}
+    for code in codes_in(function.__code__):
+        every = list(dis.get_instructions(code))
+        own |= {b.argval: a.argval for a, b in pairwise(every) if _sets_a_number(a, b)}
+        for _, line in groupby(every, lambda x: x.positions and x.positions.lineno):
+            steps = list(line)
+            loaded = [x.argval for x in steps if x.opname.startswith("LOAD")]
+            flat = [y for x in loaded for y in (x if type(x) is tuple else [x])]
+            values = [named.get(x, own.get(x)) if type(x) is str else x for x in flat]
+            compares = any(x.opname == "COMPARE_OP" and x.argval not in ("==", "!=") for x in steps)
+            clips = any(type(x) is str and x.strip("_") in BOUNDING for x in flat)
+            yield compares or clips, [x for x in values if isinstance(x, int | float) and x > MASK]
 
 
 def _sets_a_number(a: dis.Instruction, b: dis.Instruction) -> bool:
     return a.opname in ("LOAD_CONST", "LOAD_SMALL_INT") and b.opname.startswith("STORE")
 
 
-def _on_one_line(steps: list[dis.Instruction], named: dict[str, Any]) -> tuple[bool, list[float]]:
-    loaded = [x.argval for x in steps if x.opname.startswith("LOAD")]
-    flat = [y for x in loaded for y in (x if type(x) is tuple else [x])]
-    values: list[Any] = [named.get(x) if type(x) is str else x for x in flat]
-    compares = any(x.opname == "COMPARE_OP" and x.argrepr not in ("==", "!=") for x in steps)
-    return compares, [x for x in values if type(x) in (int, float, np.float64) and x > MASK]
+class Marks(NamedTuple):
+    thresholds: list[float]
+    lengths: list[float]
 
 
-def _in_octave(program: Program) -> list[OctaveFunction]:
-    return [x for x in (program.first, program.second) if isinstance(x, OctaveFunction)]
-
-
-def thresholds(program: Program, clips: Collection[Line] = ()) -> list[float]:
-    """The numbers on the lines that compare, and on those with the clips."""
-    found = [x for file in _in_octave(program) for x in file.thresholds]
-    for line, compares, own in _mentioned(program, program.state.functions):
-        found += own if compares or line in clips else []
-    return found
-
-
-def numbers_in(program: Program, functions: Iterable[FunctionType]) -> list[float]:
-    """Those of the functions that compare or clip."""
-    found = []
-    for function in functions:
-        lines = list(_mentioned(program, [function]))
-        if any(compares for _, compares, _ in lines) or set(words(function.__code__)) & BOUNDING:
-            found += [x for _, _, own in lines for x in own]
-    return found
-
-
-def _lengths(program: Program) -> list[float]:
-    found = [x for file in _in_octave(program) for x in file.integers]
-    for _, compares, own in _mentioned(program, program.state.functions):
-        found += [x for x in own if compares or isinstance(x, int)]
+def marks(program: Program, others: Iterable[FunctionType] = ()) -> Marks:
+    """The numbers of the code, of its task and of the other functions."""
+    found, named = Marks([*program.task.numbers], [*program.task.numbers]), _by_name(program)
+    for file in (x for x in (program.first, program.second) if isinstance(x, OctaveFunction)):
+        found.thresholds.extend(x for x in file.thresholds if x > TOLERANCE)
+        found.lengths.extend(file.integers)
+    for function in (*others, *program.state.functions):
+        for compares, own in _lines(function, named):
+            found.thresholds.extend(own if compares else ())
+            found.lengths.extend(x for x in own if compares or isinstance(x, int))
     return found
 
 
@@ -115,22 +104,35 @@ def _by_value(
         yield start.having(values)
 
 
-def beside(program: Program, start: Setting, found: Iterable[float]) -> Iterator[Setting]:
-    """Points on both sides of the thresholds. The usual points already lie around 1 and 2."""
-    rng, sizes = np.random.default_rng(4), (abs(x) for x in found if LARGEST < abs(x) < np.inf)
-    for number in sorted(dict.fromkeys(sizes), key=lambda x: x in (1, 2))[:MOST_THRESHOLDS]:
+def _first(thresholds: Iterable[float]) -> list[float]:
+    """The usual points already lie around 1 and 2, so those come last."""
+    sizes = dict.fromkeys(abs(x) for x in thresholds if LARGEST < abs(x) < np.inf)
+    return sorted(sizes, key=lambda x: x in (1, 2))[:MOST_THRESHOLDS]
+
+
+def beside(program: Program, start: Setting, found: Marks) -> Iterator[Setting]:
+    """Points on both sides of the thresholds."""
+    rng = np.random.default_rng(4)
+    for number in _first(found.thresholds):
         yield from _by_value(program.arguments, start, number, rng)
 
 
-def longer(program: Program, others: Iterable[float]) -> Iterator[Setting]:
+def smaller(program: Program, found: Marks) -> Iterator[Setting]:
+    """Points at which all that is drawn is small, so that a residual is under a threshold."""
+    rng = np.random.default_rng(6)
+    for number, share in product((x for x in _first(found.thresholds) if x < 1), (0.5, 0.1)):
+        yield program.arguments.drawn_in(rng, (0, share * number), 0)
+
+
+def longer(program: Program, found: Marks) -> Iterator[Setting]:
     """Each free size in turn is past the code's numbers: at a multiple of one, and off any.
     x[4:] meets x[:-4] only past 8."""
     arguments, rng = program.arguments, np.random.default_rng(5)
-    if not arguments.free:
-        return
-    found = {int(abs(x)) for x in (*_lengths(program), *others) if abs(x) <= LONGEST}
-    for n in sorted(x for x in found if x > 3)[-MOST_LENGTHS:]:
+    for n in sorted({int(abs(x)) for x in found.lengths if 4 <= abs(x) <= LONGEST})[-MOST_LENGTHS:]:
         for size, name in product((2 * n, 3 * n + 1) if n <= 100 else (n + 1,), arguments.free):
             regime = 0, min(3 / sqrt(size), 1)  # so that long sums do not saturate
-            with suppress(ValueError):  # the arrays would be too large
-                yield arguments.drawn_in(rng, regime, 0, {name: size}, MOST_ENTRIES)
+            with suppress(ValueError, Overdue):  # the arrays or the loops would be too long
+                setting = arguments.drawn_in(rng, regime, 0, {name: size}, MOST_ENTRIES)
+                with at_most(MOST_LINES):
+                    attempt(program, setting)
+                yield setting

@@ -169,7 +169,8 @@ class Arguments:
         keys, found = keys_in(name), {}
         for path, x in self.leaves.items():
             own = from_the_owner(path)
-            if own[: len(keys)] == keys != own and _is_float(x):
+            is_inside = own[: len(keys)] == keys != own and path[:-1] not in self.leaves
+            if is_inside and _is_float(x):
                 found[spelled(path)] = own[len(keys) :]
         return found
 
@@ -228,6 +229,9 @@ class Arguments:
             if x.name not in self.labels:  # which count from 1 in MATLAB
                 check_domain(x, value)
         return sizes
+
+    def is_scalar(self, name: str) -> bool:
+        return not (self.start[name] if name in self.start else self.variables[name]).ndim
 
     def domain(self, name: str) -> str:
         return self.variables[name].domain if name in self.variables else ""

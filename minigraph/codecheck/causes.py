@@ -1,11 +1,15 @@
-"""Numbers that may be the cause of a gap: masks, guards, tolerances, and tiny coefficients. The
+"""Numbers that may be the cause of a gap: masks, clips, guards, tolerances and tiny factors. The
 code is run again with each kind out of the way."""
 
 import ast
+import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
+from math import copysign, inf
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from ..result import Mistake, Verdict, listed
 from ..verify.guards import LARGEST, Guard, named
@@ -16,15 +20,19 @@ from .numbers import attempt
 from .process import Overdue, Watchdog
 from .program import Program
 
+DETERMINANT = "a determinant"
 PROTECTED = {"log": "a log", "log2": "a log", "log10": "a log", "sqrt": "a root", "rsqrt": "a root"}
-PROTECTED |= dict.fromkeys(["inv", "cholesky", "slogdet", "solve"], "a determinant")
+PROTECTED |= dict.fromkeys(["inv", "cholesky", "slogdet", "solve"], DETERMINANT)
 FILLING = ("where", "masked_fill", "masked_fill_", "full", "full_like")
-LOOP, TERM, SCORES = "a loop", "a term", "the scores"  # what a number ends, scales or masks
+GROWING = re.compile(r"exp\w*|\w*(sigmoid|softmax|softplus|logistic|tanh)|cosh|sinh")
+LOOP, TERM, SCORES, EXP = "a loop", "a term", "the scores", "an exp"  # what a number is for
+CLIP, ADDED = "a gradient", "what goes into an exp"
+FAR = 10  # a clip from here on, before an exp, only stops overflow
 LOOSEST, TIGHT = 1e-3, 1e-11  # tolerances
 SMALL = 1e-4  # such as batch norm's 1e-5: too large to pass as a guard, but worth naming
 SECONDS = 10  # for the check of a loop that may now never end
 OUT_OF_TIME = "it is off, and the time ran out to see if its tolerance of {} is the cause"
-Site = tuple[str, tuple[int, ...], str]  # an operand's file and place, and what it protects
+Site = tuple[str, tuple[int, ...], str]  # an operand's file and place, and what it is for
 # The edited code can reach only a module's names.
 values_seen: dict[Site, set[float | None]] = {}
 replacements: dict[Site, float] = {}
@@ -34,11 +42,12 @@ class Cause(NamedTuple):
     verdict: Verdict
     reason: str
     mistakes: Sequence[Mistake] = ()
+    lines: Sequence[tuple[str, int]] = ()  # where the cause is, if no edit is wanted
 
 
 def operand(x: Any, site: Site) -> Any:
     """What the edited code calls on each operand that may be a guard."""
-    values_seen.setdefault(site, set()).add(x if isinstance(x, float) else None)
+    values_seen.setdefault(site, set()).add(x if type(x) is int or isinstance(x, float) else None)
     return replacements.get(site, x)
 
 
@@ -68,12 +77,12 @@ def _settings(nodes: Sequence[ast.AST]) -> dict[str, list[ast.expr | ast.AugAssi
     return found
 
 
-def _sites(nodes: Sequence[ast.AST]) -> dict[ast.AST, str]:
-    """The nodes whose values go into a log, a root or a divisor, at once or through a name."""
+def _sites(nodes: Sequence[ast.AST], roots: Iterable[tuple[ast.AST, str]]) -> dict[ast.AST, str]:
+    """The nodes whose values go into the roots, at once or through a name, with their roles."""
     settings = _settings(nodes)
     functions = (x for x in nodes if isinstance(x, ast.FunctionDef))
     owner = {node: function for function in functions for node in ast.walk(function)}
-    waiting: list[tuple[ast.AST, str]] = [x for node in nodes if (x := _protected(node))]
+    waiting = list(roots)
     sites: dict[ast.AST, str] = {}
     for root, protects in waiting:
         for node in (x for x in ast.walk(root) if x not in sites):
@@ -85,15 +94,16 @@ def _sites(nodes: Sequence[ast.AST]) -> dict[ast.AST, str]:
     return sites
 
 
-def _stopping_tests(nodes: Sequence[ast.AST]) -> Iterator[ast.expr]:
-    """The conditions on which a loop ends."""
-    for loop in (x for x in nodes if isinstance(x, ast.For | ast.While)):
-        if isinstance(loop, ast.While):
-            yield loop.test
-        for statement in loop.body:
-            match statement:
-                case ast.If(test, [*_, ast.Break() | ast.Return()]):
-                    yield test
+def _stopping_tests(nodes: Sequence[ast.AST]) -> set[ast.Compare]:
+    """The comparisons in the loops that can end early."""
+    loops = ([*ast.walk(x)] for x in nodes if isinstance(x, ast.For | ast.While))
+    ending = (x for x in loops if any(isinstance(y, ast.While | ast.Break | ast.Return) for y in x))
+    return {node for loop in ending for node in loop if isinstance(node, ast.Compare)}
+
+
+def _scales(statement: ast.stmt) -> bool:
+    product = statement.value if isinstance(statement, ast.Assign) else statement
+    return isinstance(getattr(product, "op", None), ast.Mult | ast.Div)
 
 
 def _watched(file: SourceFile) -> ast.Module:
@@ -103,7 +113,7 @@ def _watched(file: SourceFile) -> ast.Module:
     def wrapped(x: ast.expr, protects: str) -> ast.expr:
         if isinstance(x, ast.Starred):
             return x
-        site = file.source.name, (x.lineno, x.col_offset, x.end_col_offset), protects
+        site = file.path, (x.lineno, x.col_offset, x.end_col_offset), protects
         text = f"__import__('sys').modules[{__name__!r}].operand(None, {site!r})"
         call: Any = ast.parse(text, mode="eval").body
         for new in ast.walk(call):
@@ -111,30 +121,39 @@ def _watched(file: SourceFile) -> ast.Module:
         call.args[0] = x
         return call  # type: ignore[no-any-return]
 
-    sites = _sites(nodes)
+    sites, tests = _sites(nodes, filter(None, map(_protected, nodes))), _stopping_tests(nodes)
+    calls = (x for x in nodes if isinstance(x, ast.Call))
+    growing = _sites(
+        nodes, ((y, EXP) for x in calls if GROWING.fullmatch(called(x)) for y in x.args)
+    )
     for node in nodes:
         protects = sites.get(node)
         match node:
             case ast.BinOp(a, ast.Add(), b) if protects:
                 node.left, node.right = wrapped(a, protects), wrapped(b, protects)
             case ast.BinOp(a, ast.Mult(), b):
-                is_jitter = protects == "a determinant"
-                role = protects if protects and is_jitter else TERM
+                role = ADDED if node in growing else TERM
+                role = DETERMINANT if protects == DETERMINANT else role  # as 1e-8 * eye(n) is
                 node.left, node.right = wrapped(a, role), wrapped(b, role)
             case ast.AugAssign(value=value) if protects:
                 node.value = wrapped(value, protects)
+            case ast.If(ast.Compare(comparators=[bound]) as test, body, []) if all(
+                map(_scales, body)
+            ):
+                test.comparators = [wrapped(bound, CLIP)]  # if norm > 5: g *= 5 / norm
+            case ast.Assign(
+                [ast.Subscript(slice=ast.Compare(comparators=[bound]) as test)], value
+            ) if ast.dump(bound) == ast.dump(value):
+                test.comparators = [wrapped(bound, CLIP)]  # g[g > 5] = 5
             case ast.Assign([ast.Subscript()], value):
                 node.value = wrapped(value, SCORES)
-            case ast.Call() if called(node) in FILLING or (protects and called(node) in BOUNDING):
-                role = SCORES if called(node) in FILLING else protects or ""
+            case ast.Compare(a, _, others) if node in tests:
+                node.left, *node.comparators = (wrapped(x, LOOP) for x in (a, *others))
+            case ast.Call() if called(node) in (*FILLING, *BOUNDING):
+                role = SCORES if called(node) in FILLING else growing.get(node, protects or CLIP)
                 node.args = [wrapped(x, role) for x in node.args]
                 for keyword in node.keywords:
                     keyword.value = wrapped(keyword.value, role)
-    for test in _stopping_tests(nodes):
-        for node in (x for x in list(ast.walk(test)) if isinstance(x, ast.Compare)):
-            node.left, *node.comparators = (
-                wrapped(x, LOOP) for x in (node.left, *node.comparators)
-            )
     return tree
 
 
@@ -158,19 +177,54 @@ def _take_out_guards(largest: float) -> list[Guard]:
     return guards
 
 
-def _replace(role: str, low: float, high: float, new: float) -> str:
-    """Those in the role that lie between the two numbers, in words."""
-    found = {site: x for site, x in _constants(role).items() if low < x <= high}
-    replacements.update(dict.fromkeys(found, new))
+def _replace(role: str, low: float, high: float, new: float, is_negative: bool = False) -> str:
+    """Those in the role whose sizes lie between the two, in words. They keep their signs."""
+    found = {site: x for site, x in _constants(role).items() if low <= abs(x) <= high}
+    found = {site: x for site, x in found.items() if x < 0 or not is_negative}
+    replacements.update({site: copysign(new, x) for site, x in found.items()})
     return listed(sorted({f"{x:.3g}" for x in found.values()}))
 
 
-def _cause(holds: Callable[[], bool], verdict: Verdict) -> Cause | None:
-    if (masks := _replace(SCORES, -1e30, MASK, -1e30)) and holds():
+def _clipping(program: Program, failure: Setting, holds: Callable[[], bool]) -> Cause | None:
+    """Clips that the loss does not use. The slope of a maximum may need one of them."""
+    bounds = {site: copysign(inf, x) for site, x in _constants(CLIP).items() if x}
+    before, active = attempt(program, failure), list[tuple[str, int]]()
+
+    def take_out(lines: Sequence[tuple[str, int]]) -> None:
+        for site, x in bounds.items():
+            replacements.pop(site, None)
+            if (site[0], site[1][0]) in lines:
+                replacements[site] = x
+
+    idle = []
+    for line in sorted({(file, place[0]) for file, place, _ in bounds}):
+        take_out([line])
+        if before and (after := attempt(program, failure)) and after.loss == before.loss:
+            idle.append(line)
+            if not all(map(np.array_equal, before.gradients.values(), after.gradients.values())):
+                active.append(line)
+    for lines in (idle, *([line] for line in active)) if active else ():
+        take_out(lines)
+        if holds():
+            shown = [line for line in active if line in lines]
+            where = f"the clipping in line{'s' if shown[1:] else ''} {listed(n for _, n in shown)}"
+            mistake = Mistake("clipped", f"Without {where}, it holds. Check it before you clip it.")
+            return Cause("wrong", f"it is right up to {where}", [mistake], shown)
+    return None
+
+
+def _small_numbers(holds: Callable[[], bool], verdict: Verdict) -> Cause | None:
+    # A mask that is put in must lie below every score. One that is added must not round them off.
+    masks = _replace(SCORES, -MASK, 1e30, 1e30, is_negative=True) or _replace(
+        ADDED, 1e8, 1e300, -MASK
+    )
+    if masks and holds():
         return Cause("tested", f"it holds at every point tried, with {masks} for minus infinity")
+    if (bounds := _replace(EXP, FAR, inf, inf)) and holds():
+        return Cause("approximate", f"it holds without the clip at {bounds} that stops overflow")
     if (guards := named(_take_out_guards(LARGEST))) and holds():
         return Cause("approximate", f"it holds without {guards}")
-    if tolerances := _replace(LOOP, TIGHT, LOOSEST, TIGHT):
+    if tolerances := _replace(LOOP, 2 * TIGHT, LOOSEST, TIGHT):
         try:
             with Watchdog().watching() as watchdog, watchdog.limit(SECONDS):
                 is_the_cause = holds()
@@ -182,14 +236,11 @@ def _cause(holds: Callable[[], bool], verdict: Verdict) -> Cause | None:
     larger = [guard for guard in _take_out_guards(SMALL) if guard.size > LARGEST * (1 + 1e-9)]
     if (numbers := listed(dict.fromkeys(f"{x.size:.3g}" for x in larger))) and holds():
         text = f"It would be right if the loss did not have the small constant {numbers}."
-        return Cause(
-            "wrong", f"it leaves out the loss's {numbers}", [Mistake("small-constant", text)]
-        )
-    if verdict == "approximate" and (factors := _replace(TERM, 0, SMALL, 0.0)) and holds():
+        reason = f"it leaves out the loss's {numbers}"
+        return Cause("wrong", reason, [Mistake("small-constant", text)])
+    if verdict == "approximate" and (factors := _replace(TERM, 1e-300, SMALL, 0.0)) and holds():
         text = f"It would be right without the terms that have the factor {factors}."
-        return Cause(
-            "wrong", f"it is off in a term with {factors}", [Mistake("missing-term", text)]
-        )
+        return Cause("wrong", f"it lacks a term with {factors}", [Mistake("missing-term", text)])
     return None
 
 
@@ -204,4 +255,4 @@ def cause(
             edits.enter_context(file.running(_watched(file)))
         for setting in settings:
             attempt(program, setting)
-        return _cause(holds, verdict)
+        return _small_numbers(holds, verdict) or _clipping(program, settings[0], holds)

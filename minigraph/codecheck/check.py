@@ -78,22 +78,33 @@ def _with_a_hessian(task: Task, blocks: Blocks | None, reference: Function | Non
         why = "it is not checked until the gradient holds"
         hessian = Result("undecided", f"the Hessian for {task.order[0]}", why)
     else:
-        program = Program(program.task._replace(order=task.order, is_hessian=True, noun="Hessian"))
+        of_hessian = program.task._replace(order=task.order, is_hessian=True, noun="Hessian")
+        if task.second:
+            of_hessian = of_hessian._replace(
+                first=program.second or task.second, second=None, is_hessian=False
+            )
+        program = Program(of_hessian)
         (hessian,) = checked(program, blocks_of(program, None)).parts.values()
     return combined({**result.parts, "Hessian": hessian})
 
 
 def _has_a_hessian(task: Task) -> bool:
-    if task.second or len(task.order) > 1:
+    """Is there one more output, that has the shape of one? Its diagonal alone must be named so."""
+    last = task.second or task.first
+    names = last.outputs if isinstance(last, OctaveFunction) else ()
+    if len(task.order) > 1 or (names and len(names) < 3 - bool(task.second)):
         return False
-    if isinstance(task.first, OctaveFunction):
-        return any(map(_HESSIAN.fullmatch, task.first.outputs[2:3]))
-    program = Program(task)
+    program = Program(_asked_for(task._replace(order=[*task.order, None])))
+    names = names or [name for x in program.state.functions for name in x.__code__.co_varnames]
     with program.restoring(), suppress(Exception):  # the check itself will tell
         setting = program.first_setting()
         _, hessian = (returned := program.called(setting, True).returned)
         (x,) = (setting.values[name] for name in program.arguments.wrt)
-        return isinstance(returned, tuple) and np.shape(hessian) == (x.size, x.size)
+        is_named = any(map(_HESSIAN.fullmatch, names)) and np.size(hessian) in (x.size, x.size**2)
+        is_square = x.size > 1 and np.shape(hessian) == (x.size, x.size)
+        if program.in_octave:  # where a third output is often something else
+            is_square = is_square and np.allclose(hessian, hessian.T)
+        return isinstance(returned, tuple) and (is_named or is_square)
     return False
 
 

@@ -5,15 +5,17 @@ import traceback
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from linecache import getline
 
 import numpy as np
 
 from ..result import UNKNOWN, Result
 from ..verify.verdict import UNDEFINED, ill_shaped
-from . import aiming, causes, clipping, stale
+from . import aiming, causes, stale
 from .arguments import Setting
 from .counterexamples import counterexample, notes_on_the_given
 from .differences import Block, Probe
+from .editing import short
 from .numbers import Evidence, Numbers, Point, attempt, is_repeatable
 from .ownership import is_users_frame
 from .pairing import Misuse
@@ -22,16 +24,14 @@ from .solvers import library_solver
 
 DRAWS = 20  # of random numbers, besides the first, for code that uses them
 # No library has a type of error for shapes that don't fit, so only its words can tell.
-_SHAPES = re.compile(r"shape|broadcast|dimension|aligned|nonconformant|for @|size of tensor")
+_SHAPES = re.compile(
+    r"shape|broadcast|dimension|aligned|nonconformant|for @|size of tensor|of gradients"
+)
 UNSTEADY = (
     "two identical calls differ, so some state cannot be put back, such as an iterator:"
     " reset it, or seed its generator, inside the function"
 )
 IGNORED = "the loss ignores {0} at every point tried, so there is nothing to check yet"
-ELSEWHERE = (
-    "the code also reads the array given for {0} by some other way, where it does not move. For a"
-    " model's weight, check the model's method. To hold the other one fixed, give a copy for {0}"
-)
 MIXED = "the first output mixes the entries of {0}, so one slope for each entry is not checked"
 SOLVER = "it is off by {1:.0e}, which the tolerance of {0} may cause: give that a smaller one"
 ISOLATED = "it is off at this very point, though not around it, and the loss has no kink here"
@@ -47,6 +47,7 @@ class Examination:
 
     def __init__(self, program: Program, blocks: Sequence[Block], explains: bool = True) -> None:
         self.program, self.arguments, self.explains = program, program.arguments, explains
+        self.marks = aiming.marks(program)
         self.failures: dict[Block, Setting] = {}
         self.doubts: dict[Block, Result] = {}
         self.slopes_agree: dict[Block, bool] = {}
@@ -80,7 +81,7 @@ class Examination:
                     self.points.append((setting, outputs))
         if errors and not self.points:
             return self._in_the_gradient(*errors[0])
-        self.points += self._attempted(aiming.longer(self.program, self.program.task.numbers))
+        self.points += self._attempted(aiming.longer(self.program, self.marks))
         return None
 
     def _refuses(self, setting: Setting) -> bool:
@@ -107,11 +108,8 @@ class Examination:
 
     @cached_property
     def aimed(self) -> list[Point]:
-        """A clip in the loss only stops overflow, so its bounds are not aimed at."""
-        program, (start, outputs) = self.program, self.points[0]
-        clips = clipping.outside_the_loss(program, start, outputs)
-        thresholds = [*program.task.numbers, *aiming.thresholds(program, clips)]
-        points = self._attempted(aiming.beside(program, start, thresholds))
+        beside = aiming.beside(self.program, self.points[0][0], self.marks)
+        points = self._attempted([*beside, *aiming.smaller(self.program, self.marks)])
         return [point for point in points if not point[1].misfits]
 
     def _crashed(self, block: Block, error: Exception) -> Result:
@@ -121,7 +119,7 @@ class Examination:
             result = Result("wrong", result.subject, "it fails", [UNKNOWN], notes=notes)
         for frame, line in traceback.walk_tb(error.__traceback__):
             if is_users_frame(frame):
-                result = replace(result, file=frame.f_code.co_filename, line=line)
+                result = replace(result, file=short(frame.f_code.co_filename), line=line)
         return result
 
     def _result(self, block: Block) -> Result:
@@ -157,10 +155,9 @@ class Examination:
         if not self.points:
             return ""
         program, name, first = self.program, block.argument, self.points[0][0]
-        if stale.reads_original(program, name, first):
-            return ELSEWHERE.format(name)
         failure = evidence.failure.setting if evidence.failure else None
-        why = stale.why_undecided(program, name, first, failure)
+        why = stale.why_elsewhere(program, name, first)
+        why = why or stale.why_undecided(program, name, first, failure)
         if not why and (failure or evidence.flat):
             why = stale.why_unread(program, name, first)
         return why or (IGNORED.format(block.name) if evidence.blank else "")
@@ -175,8 +172,9 @@ class Examination:
         def holds() -> bool:
             """Does the code, as it is edited for the moment, do better at the same points?"""
             points = [x for x in self._attempted(settings) if not x[1].misfits]
-            verdict = Numbers(program, block).evidence(points).verdict
-            return verdict == "tested" or (verdict, evidence.verdict) == ("approximate", "wrong")
+            after = Numbers(program, block).evidence(points)
+            is_better = (after.verdict, evidence.verdict) == ("approximate", "wrong")
+            return is_better or (after.verdict == "tested" and not after.flat)
 
         cause = causes.cause(program, settings[:4], holds, evidence.verdict)
         if cause and cause.verdict != "wrong":
@@ -184,17 +182,19 @@ class Examination:
         if not cause and evidence.verdict == "approximate":
             return result
         if solver := library_solver(program, failure.setting):
-            if not Numbers(program, block).is_far_off(self.points):
-                why = SOLVER.format(solver, failure.share)
+            if not Numbers(program, block).is_off_by(solver.error, self.points):
+                why = SOLVER.format(solver.name, failure.share)
                 self.doubts[block] = Result("undecided", result.subject, why)
         if not self.explains:
             return self.doubts.get(block, replace(result, verdict="wrong"))
         report = self._report(result, evidence, failure)
         self.is_slight |= evidence.verdict == "approximate"
         if cause:
-            report = replace(report, reason=cause.reason, mistakes=[*cause.mistakes])
-        elif (clipped := clipping.as_the_cause(report, program, failure, holds)) is not None:
-            return clipped
+            notes = [("why", cause.mistakes[0].text), *report.notes]
+            report = replace(report, reason=cause.reason, mistakes=[*cause.mistakes], notes=notes)
+        if cause and cause.lines:
+            (file, line), quoted = cause.lines[0], [getline(*x).strip() for x in cause.lines]
+            return replace(report, file=short(file), line=line, quoted=quoted)
         self.failures[block] = failure.setting
         return report
 

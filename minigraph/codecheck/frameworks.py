@@ -17,9 +17,11 @@ import numpy as np
 
 from ..engine.shapes import Array
 from .pairing import Misuse
+from .paths import is_object
 from .task import Function
 from .tensors import viewed
 
+TREE = "its structure"
 MOST_TANGENTS = 2000  # a forward-mode rule is run once for each entry
 
 
@@ -137,16 +139,29 @@ def _of_torch(torch: ModuleType, function: Any, wrt: Collection[str]) -> Framewo
 # jax
 
 
+def as_plain(x: Any) -> Any:
+    """A pytree of a class of its own, as a dict of its leaves and its structure."""
+    jax = sys.modules.get("jax")
+    if not jax or not is_object(x) or jax.tree_util.all_leaves([x]):
+        return x
+    leaves, tree = jax.tree.flatten_with_path(x)
+    return {jax.tree_util.keystr(path).lstrip("."): leaf for path, leaf in leaves} | {TREE: tree}
+
+
 def _jax_forward(
     codes: Sequence[Any], wrt: Collection[str], signature: inspect.Signature, /, **given: Any
 ) -> tuple[Any, ...]:
     """`codes` has the function, and then its rules, so that edits can reach them."""
     jax, function, inputs = sys.modules["jax"], codes[0], _ordered(signature, given)
+    trees = {name: x.pop(TREE) for name, x in inputs.items() if isinstance(x, dict) and TREE in x}
+    orders = {name: list(inputs[name]) for name in trees}
     fixed = [name for i, name in enumerate(inputs) if i in function.nondiff_argnums]
     moved = {name: x for name, x in inputs.items() if name in wrt and name not in fixed}
 
     def outputs(new: dict[str, Any]) -> list[Any]:
-        leaves = map(jax.numpy.asarray, jax.tree.leaves(function(*(inputs | new).values())))
+        passed = inputs | new
+        passed |= {k: x.unflatten(map(passed[k].get, orders[k])) for k, x in trees.items()}
+        leaves = map(jax.numpy.asarray, jax.tree.leaves(function(*passed.values())))
         return [x for x in leaves if jax.numpy.issubdtype(x.dtype, np.floating)]
 
     return *outputs(moved), (outputs, moved)

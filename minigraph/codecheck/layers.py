@@ -11,7 +11,7 @@ import numpy as np
 from ..result import Result, combined, listed
 from .aiming import MASK
 from .check import Names, blocks_of, in_order, refuse_a_guess
-from .frameworks import Framework, Rule, framework_of
+from .frameworks import Framework, Rule, as_plain, framework_of
 from .numbers import attempt
 from .options import unchecked_weights
 from .ownership import words
@@ -55,7 +55,8 @@ def layer_verdict(task: Task, reference: Function | None) -> Result:
     with borrowed():
         if task.second is None:
             if framework := framework_of(task.first, ()):
-                return _of_a_framework(task, framework)
+                at = {name: as_plain(x) for name, x in task.at.items()}
+                return _of_a_framework(task._replace(at=at), framework)
             task = task._replace(first=_pass(task.first, 0), second=_pass(task.first, 1))
         return _of_passes(task, reference)
 
@@ -72,6 +73,8 @@ def _float_inputs(task: Task) -> list[str]:
     """A dict is taken to hold options, except in jax. A mask has no gradient."""
 
     def is_float_array(x: Any) -> bool:
+        if isinstance(x, float):
+            return getattr(task.library, "__name__", "") == "jax"
         return isinstance(x, np.ndarray) and x.dtype.kind == "f" and not (x <= MASK).any()
 
     def has_arrays(name: str) -> bool:
@@ -90,14 +93,17 @@ def _float_inputs(task: Task) -> list[str]:
     return [x for x in names if x not in for_backward and takes(task.first)(x) and has_arrays(x)]
 
 
-def _without_a_gradient(task: Task) -> list[str]:
-    """The inputs for which the backward pass gives None."""
+def _without_a_gradient(task: Task, notes: list[str]) -> list[str]:
+    """The inputs for which the backward pass gives None, unless those are all. They get a note."""
     program = Program(task)
     with program.restoring(), suppress(Exception):  # the check itself will tell
         gradients = program.paired(program.called(program.settle(), True).returned)
         groups = program.arguments.groups
         absent = {name for name, g in gradients.items() if g is None}
-        return [x for x in task.order if x and absent.issuperset(groups.get(x, [x]))]
+        found = [x for x in task.order if x and absent.issuperset(groups.get(x, [x]))]
+        if 0 < len(found) < len(task.order):
+            notes.append(f"not checked: {listed(found)}, for which the code gives no gradient")
+            return found
     return []
 
 
@@ -116,16 +122,12 @@ def _of_a_framework(task: Task, framework: Framework) -> Result:
 
     floats = _float_inputs(for_rule(0, [])[0])
     flagged = [name for name in floats if getattr(task.at.get(name), "requires_grad", False)]
-    order, notes = task.order or flagged or floats, []
+    order, notes = task.order or flagged or floats, list[str]()
     if not order:
         raise ValueError(_no_arrays(task.at))
     if not task.order and not flagged:
-        absent = _without_a_gradient(for_rule(0, order)[0])
-        if len(absent) < len(order):
-            order = [name for name in order if name not in absent]
-            notes += (
-                [f"not checked: {listed(absent)}, for which the rule gives None"] if absent else []
-            )
+        absent = _without_a_gradient(for_rule(0, order)[0], notes)
+        order = [name for name in order if name not in absent]
     notes += [f"not checked: its rule {name}" for name in framework.unchecked]
     parts: dict[str, Result] = {}
     for index in range(len(framework.rules)):
@@ -166,12 +168,10 @@ def _of_passes(task: Task, reference: Function | None) -> Result:
             return _of_passes(task._replace(first=built.first, second=built.second), reference)
     if not task.order and not usual:
         raise ValueError(_no_arrays(task.at))
-    notes = []
+    notes: list[str] = []
     if not is_given:
-        absent = _without_a_gradient(task._replace(order=usual))
-        absent = absent if len(absent) < len(usual) else []
+        absent = _without_a_gradient(task._replace(order=usual), notes)
         task = task._replace(order=[None if name in absent else name for name in usual])
-        notes += [f"not checked: {listed(absent)}, for which backward gives None"] if absent else []
     program = Program(task)
     result = checked(program, blocks_of(program, None))
     if program.reduces:
@@ -262,7 +262,7 @@ def _no_arrays(at: Mapping[str, Any]) -> str:
         if hasattr(x, "shape") and not isinstance(x, np.ndarray | np.generic):
             kind = f"{type(x).__module__.partition('.')[0]} {type(x).__name__}"
             return f"{name[0]} is a {kind}, and check_layer takes NumPy, torch and jax arrays"
-    return "no argument is an array of floats: give one in at=, or name it in wrt="
+    return "no argument is an array of real floats: give one in at=, or name it in wrt="
 
 
 def _with_notes(result: Result, notes: Sequence[str]) -> Result:

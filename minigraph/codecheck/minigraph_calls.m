@@ -2,6 +2,7 @@ function results = minigraph_calls(folder, name, args, varying, changes, count, 
   % Call the user's function count times. Each call replaces args(varying) from changes.
   % edits has the texts of functions that stand in for the user's: one list for all the calls, or
   % one for each. In that case a call that fails gives empty results.
+  crash_dumps_octave_core(false);  % or Octave would leave a file behind when it is stopped
   previous = cd(folder);
   unwind_protect
     clear('-f', name);  % the file may have been edited, or be another of the same name

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .paths import Path, along, is_object, last_name, leaves_of, put
+from .paths import Path, along, is_object, last_name, leaves_of, put, with_class_floats
 from .task import Task
 from .tensors import viewed
 
@@ -26,15 +26,16 @@ class Model:
 
     @property
     def parts(self) -> dict[str, Any]:
-        return self.passed | self.attributes
+        return self.passed | (
+            with_class_floats(self.owner) if is_object(self.owner) else self.attributes
+        )
 
     def leaves(self) -> dict[Path, Any]:
         """All that it now holds."""
         return leaves_of({"self": self.parts})
 
     def paths_to(self, name: str) -> list[Path]:
-        of_the_class = [("self", name)] if hasattr(type(self.owner), name) else []
-        return [path for path in self.leaves() if last_name(path) == name] or of_the_class
+        return [path for path in self.leaves() if last_name(path) == name]
 
     def _root(self, path: Path) -> dict[str, Any]:
         is_passed = path[1] in self.passed and path[1] not in self.attributes

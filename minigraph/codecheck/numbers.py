@@ -169,10 +169,10 @@ class Numbers:
             return Evidence("tested", f"{FLAT} at {len(points)} points", flat=True, blank=blank)
         return Evidence("undecided", "rounding error or kinks swamp the differences of the loss")
 
-    def is_far_off(self, points: Sequence[Point]) -> bool:
-        """Is the gap more than any solver leaves, at most of the points?"""
+    def is_off_by(self, share: float, points: Sequence[Point]) -> bool:
+        """At most of the points."""
         probes = [Probe(self.program, self.block, *point) for point in points]
-        far = [x for x in probes if self._compare(x) == "different" and not x.share < 10 * GROSS]
+        far = [x for x in probes if self._compare(x) == "different" and not x.share < share]
         return 2 * len(far) > len(probes)
 
     def failure_among(self, aimed: Iterable[Point]) -> Evidence | None:

@@ -21,6 +21,7 @@ from .tensors import viewed
 
 MOST = 60  # arrays, and numbers. Each costs a call or two
 SMALL, LARGE = 1e-3, 1e4  # beyond these, a number is a guard, a tolerance or a mask
+_BINARY = re.compile(r"(?i)\w*(mask|label|target|valid|pad)\w*|[yt](_\w+)?")
 _GUARD = re.compile(r"(?i)eps|tol|jitter")
 
 
@@ -61,20 +62,23 @@ def unchecked_weights(program: Program, setting: Setting) -> list[str]:
 
 
 def _other_arrays(program: Program, setting: Setting) -> Iterator[tuple[Path, Array]]:
-    """For those that are all 0 or all 1. Labels, which the loss only compares, stay 0 or 1."""
+    """For those that are all 0 or all 1. Masks and labels stay 0 or 1: they are known by their
+    names, or by the loss only comparing them."""
     program.reset({})
     plain = {path: x for path, x in _unmoved(program).items() if (x == 0).all() or (x == 1).all()}
     for path, drawn in _used(program, setting, plain).items():
         losses = {_loss_with(program, setting, {path: k * drawn}) for k in (1, 1.001)}
-        domain = "binary" if len(losses) == 1 else program.arguments.domain(spelled(path))
-        yield path, conform(drawn, domain)
+        is_binary = len(losses) == 1 or _BINARY.fullmatch(last_name(path))
+        if not last_name(path).strip("_").startswith("one"):  # as a column of ones is meant to be
+            yield (
+                path,
+                conform(drawn, "binary" if is_binary else program.arguments.domain(spelled(path))),
+            )
 
 
 def numbers(program: Program) -> dict[Path, Any]:
     """The defaults, and the numbers in arguments and on the model, that are not varied."""
     found: dict[Path, Any] = {}
-    for kind in type(program.model.owner).__mro__[::-1] if program.model.attributes else ():
-        found |= {("self", name): x for name, x in vars(kind).items() if name[:2] != "__"}
     for function in filter(None, (program.second, program.first)):
         found |= {(name,): p.default for name, p in parameters(function).items()}
     found |= {**program.arguments.leaves, **program.options}
@@ -86,11 +90,11 @@ def numbers(program: Program) -> dict[Path, Any]:
     }
 
 
-def _factors(program: Program) -> set[str]:
-    """The names that the code multiplies or divides by."""
+def _operands(program: Program, *ops: type) -> set[str]:
+    """The names that the code uses with those operators."""
     nodes = (x for file in source_files(program) for x in ast.walk(file.tree))
-    products = (x for x in nodes if isinstance(x, ast.BinOp))
-    sides = (y for x in products if isinstance(x.op, ast.Mult | ast.Div) for y in (x.left, x.right))
+    chosen = (x for x in nodes if isinstance(x, ast.BinOp) and isinstance(x.op, ops))
+    sides = (y for x in chosen for y in (x.right, x.left)[: 1 if isinstance(x.op, ast.Pow) else 2])
     return {getattr(x, "attr", getattr(x, "id", "")) for x in sides}
 
 
@@ -103,8 +107,11 @@ def _is_free(program: Program, path: Path, x: float) -> bool:
         reaches_both = program.backward or all(takes(name) for takes in program.takes)
         if name not in program.defaults or path != (name,) or not reaches_both:
             return False
-    if isinstance(x, int | np.integer) and not (x in (0, 1) and name in _factors(program)):
-        return False  # as a rule it counts something, but people do write reg=0 and scale=1
+    if isinstance(x, int | np.integer):  # as a rule it counts, but people do write reg=0 and p=2
+        if name not in _operands(program, ast.Pow, *((ast.Mult, ast.Div) if x in (0, 1) else ())):
+            return False
+    elif any(y is x for holder, _, y in program.state.places if not isinstance(holder, type)):
+        return False  # a global or a closure has it too, and the gradient may read that
     return path[0] != "self" or not is_computed(name, assignments(program))
 
 
@@ -113,7 +120,7 @@ def _other_numbers(program: Program, setting: Setting) -> Iterator[tuple[Path, f
     loss = program.losses([setting])[0] if free else np.nan
     for i, (path, x) in enumerate(free[:MOST]):
         factor = round(0.83 - 0.04 * (i % 8), 2)  # equal numbers must come apart
-        for other in (x * factor, x * (2 - factor)) if x else (1 - factor,):
+        for other in (x * factor, x * (2 - factor), x + 1) if x else (1 - factor,):
             changed = _loss_with(program, setting, {path: (other := float(f"{other:.3g}"))})
             if np.isfinite(changed):
                 yield from [(path, other)] if changed != loss else ()

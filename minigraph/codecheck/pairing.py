@@ -111,7 +111,7 @@ def in_dicts(returned: Any, paths: Mapping[str, Path]) -> tuple[dict[str, Any], 
 
 
 def by_order(
-    returned: Any, order: Order, inputs: Order, groups: Groups
+    returned: Any, order: Order, inputs: Order, groups: Groups, are_scalars: bool
 ) -> tuple[dict[str, Any], Order]:
     """The gradients, and the order that was used: that of `wrt`, or else of a layer's inputs."""
     wrt = [name for name in order if name]
@@ -122,6 +122,8 @@ def by_order(
     if isinstance(returned, tuple):  # a layer without weights may return dx, []
         several = [x for x in returned if not (isinstance(x, list | tuple) and not x)]
         several = list(returned) if len(returned) == len(order) else several
+    if isinstance(returned, np.ndarray) and are_scalars and returned.shape[-1:] == (len(order),):
+        several = list(returned.T)  # one entry or column for each, as for curve_fit
     for names in (order, inputs):
         if len(names) == len(several) and set(wrt) <= set(names) and returned is not None:
             found = {name: several[names.index(name)] for name in wrt}
@@ -149,6 +151,8 @@ def _is_spelled(keys: Path, own: Path) -> bool:
 
 def _is_usual_place(place: Path, array: Path) -> bool:
     """As dW, grads["W"] and W.grad are for W, for params["W"] and for W.data."""
+    if place == (*array, "grad"):
+        return True
     for i, key in enumerate(place):
         if key in GRADIENTS:
             is_last = i == len(place) - 1

@@ -1,14 +1,16 @@
 """The way to an array that an argument or a model holds, such as layers[0].W."""
 
 import re
+from argparse import Namespace
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from .ownership import is_users
 from .state import LONG
-from .tensors import viewed
+from .tensors import library_of, viewed
 
 DEEPEST = 7  # keys in a path
 Path = tuple[Any, ...]  # an argument's name, or "self", and the keys that lead into it
@@ -19,7 +21,14 @@ class Attribute(str):
 
 
 def is_object(x: Any) -> bool:
-    return is_users(type(x)) and isinstance(getattr(x, "__dict__", None), dict)
+    is_open = is_users(type(x)) or isinstance(x, Namespace | SimpleNamespace)
+    return is_open and isinstance(getattr(x, "__dict__", None), dict)
+
+
+def with_class_floats(x: Any) -> dict[str, Any]:
+    """An object's attributes, and the floats that its class gives it."""
+    shared = (pair for kind in type(x).__mro__[::-1] for pair in vars(kind).items())
+    return {name: y for name, y in shared if isinstance(y, float)} | getattr(x, "__dict__", {})
 
 
 def is_sequence(x: Any) -> bool:
@@ -43,9 +52,11 @@ def _leaves(x: Any, path: Path, above: tuple[int, ...]) -> Iterator[tuple[Path, 
     elif is_sequence(x):
         items = enumerate(x)
     elif path[:1] == ("self",) and is_object(x):
-        items = ((Attribute(name), value) for name, value in vars(x).items())
+        items = ((Attribute(name), value) for name, value in with_class_floats(x).items())
     if items is None or len(path) >= DEEPEST or (path[:1] == ("self",) and _is_data(x)):
         yield path, x
+        if path[:1] == ("self",) and library_of(x) and getattr(x, "grad", None) is not None:
+            yield (*path, Attribute("grad")), x.grad
     elif id(x) not in above:
         for key, value in items:
             yield from _leaves(value, (*path, key), (*above, id(x)))
@@ -57,6 +68,8 @@ def _is_data(x: Any) -> bool:
 
 def contents(x: Any) -> Any:
     """What takes the next key of a path."""
+    if library_of(x):
+        return {"grad": x.grad}
     return x if isinstance(x, Mapping | list | tuple) else vars(x)
 
 

@@ -10,8 +10,9 @@ import threading
 import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from cProfile import Profile
+from itertools import count
 from types import CodeType, FrameType, FunctionType
 from typing import Any, TextIO
 
@@ -86,6 +87,18 @@ def observed(on_call: Observer, on_line: Observer | None = None) -> Iterator[Non
         if isinstance(outer, Profile):
             outer.enable()
         sys.settrace(tracer)
+
+
+def at_most(lines: int) -> AbstractContextManager[None]:
+    """Raise Overdue once so many lines have run. Unlike a clock, every machine agrees on that."""
+    counter = count()
+
+    def on_line(*_: object) -> Observer:
+        if next(counter) > lines:
+            raise Overdue
+        return on_line
+
+    return observed(lambda *_: None, on_line)
 
 
 class Watchdog:

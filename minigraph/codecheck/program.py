@@ -1,5 +1,6 @@
 """The user's functions, whatever their signatures, as one that gives a loss and its gradients."""
 
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -21,6 +22,8 @@ from .random_state import RandomState
 from .state import Change, State
 from .task import Function, Options, Task, named_parameters, parameters, takes
 from .tensors import Tensors, library_of, viewed
+
+MASKED = -1e8  # an output this low holds a mask, which would round off the rest of the loss
 
 
 class Called(NamedTuple):
@@ -62,10 +65,10 @@ class Program:
         wrt = [name for name in task.order if name]
         self.arguments = Arguments(wrt, task.shapes, {**at, "self": self.model.parts}, taken)
         self._check_taken("shapes=", self.arguments.drawn)
-        given = {*self.arguments.given, *self.arguments.space.free} - {"self"}
+        given = {*self.arguments.given, *set(self.named) & {*self.arguments.space.free}} - {"self"}
         self.backward = Backward(second, given, self.named) if second and is_layer else None
         defaults = ((name, p.default) for name, p in parameters(first).items() if name not in given)
-        self.defaults = {name: x for name, x in defaults if isinstance(x, int | float)}
+        self.defaults = [name for name, x in defaults if self.in_octave or np.isscalar(x)]
         originals = leaves_of(dict(at), view=lambda x: x).items()
         self.tensors = Tensors({path: x for path, x in originals if library_of(x)}, task.library)
 
@@ -170,7 +173,7 @@ class Program:
     # Calls
 
     def subject(self, name: str) -> str:
-        if not self.layouts or self.task.is_hessian:
+        if not self.layouts or self.task.noun != "gradient":
             return f"the {self.task.noun} for {name}"
         if Layout.ENTRYWISE in self.layouts.values():
             return f"the slope for {name}"
@@ -190,7 +193,10 @@ class Program:
             if name != "self" and self.takes[which](name):
                 given[name] = x = self.arguments.at(setting, name, fresh, self.options)
                 is_backwards = which and not self.takes[0](name)
-                if name not in wrt and pairing.is_accumulator(name, x, wrt if is_backwards else ()):
+                is_sum = not self.backward and name in pairing.GRADIENTS  # and no upstream one
+                if name not in wrt and (
+                    is_sum or pairing.is_accumulator(name, x, wrt if is_backwards else ())
+                ):
                     given[name] = mapped(x, _cleared)
         given = {name: x for name, x in given.items() if self.takes[which](name)}
         return mapped(given, self.tensors.converted) if self.tensors.libraries else given
@@ -242,7 +248,8 @@ class Program:
             return _weighted(arrays, [viewed(values[name]) for name in given]), [], []
         if backward.takes_upstream(cached, is_scalar(outs)):
             rng = np.random.default_rng(seed)
-            douts = [rng.standard_normal(x.shape) for x in arrays]
+            douts = [rng.standard_normal(x.shape) * (x != -np.inf) for x in arrays]
+            arrays = [np.where(x <= MASKED, x - x.round(-6), x) for x in arrays]
             return _weighted(arrays, douts), douts, [*map(self.tensors.upstream, outs, douts)]
         self.reduces = not is_scalar(outs)
         return getattr(arrays[0], self.reduction)(), [], [None]
@@ -275,9 +282,15 @@ class Program:
     def settle(self) -> Setting:
         """Find out how the code is to be called, at the first point, which is returned."""
         progress = self._progress(setting := self.first_setting())
-        if progress < 3 and self.tensors.libraries and self.tensors.is_double:
-            self.tensors.is_double = False
-            self.tensors.is_double = self._progress(setting) <= progress
+        tensors, torch = self.tensors, sys.modules.get("torch")
+        ways = [(tensors.library, False)] if tensors.libraries else []
+        if progress == 0 and torch and not tensors.libraries:  # the code may want tensors
+            ways += [(torch, True), (torch, False)]
+        for way in ways if progress < 3 else ():
+            before, self.tensors = self.tensors, Tensors(tensors.given, *way)
+            if (reached := self._progress(setting)) <= progress:
+                self.tensors = before
+            progress = max(progress, reached)
         if progress < 3 and self.second and not self.backward:
             self.is_tuple_an_array = True
             self.is_tuple_an_array = self._progress(setting) == 3
@@ -324,7 +337,8 @@ class Program:
             if returned is None and self.second is None:
                 raise Misuse("the function returns no gradient after the loss")
             inputs = self.task.layer or ()
-            gradients, self.paired_by = by_order(rest, order, inputs, arguments.groups)
+            are_scalars = len(order) > 1 and all(map(arguments.is_scalar, arguments.wrt))
+            gradients, self.paired_by = by_order(rest, order, inputs, arguments.groups, are_scalars)
             found |= gradients
         return {name: found[name] for name in arguments.wrt}
 
@@ -428,7 +442,9 @@ class Program:
 
 
 def _weighted(arrays: Sequence[Array], weights: Sequence[Array]) -> float:
-    return float(sum((x * u).sum() for x, u in zip(arrays, weights, strict=True)))
+    return float(
+        sum(np.where(u == 0, 0, x * u).sum() for x, u in zip(arrays, weights, strict=True))
+    )
 
 
 def _loss(value: Array, setting: Setting) -> float:

@@ -15,8 +15,9 @@ from .editing import called
 from .ownership import is_users_frame
 from .program import Program
 
-MEASURES = {"shape", "size", "ndim", "dtype", "len", "zeros_like", "ones_like", "empty_like"}
-COPIES = {"copy", "deepcopy", "array", "asarray", "astype", "float", "get", "pop"}
+MEASURES = {"shape", "size", "ndim", "dtype", "len", "zeros_like", "ones_like", "full_like"}
+COPIES = {"copy", "deepcopy", "array", "asarray", "astype", "get", "getattr", "pop"}
+COPIES |= {"float", "float32", "float64"}
 SCOPES = (ast.FunctionDef, ast.ClassDef, ast.Lambda)
 
 
@@ -50,7 +51,10 @@ def _sources(node: ast.AST) -> Iterator[str]:
 def _computes(node: ast.AST) -> bool:
     if isinstance(node, ast.BinOp):
         return any(isinstance(x, ast.Name) for x in ast.walk(node))
-    return isinstance(node, ast.Call) and called(node) not in COPIES
+    if isinstance(node, ast.Subscript) and isinstance(node.slice, ast.Slice):
+        return True
+    is_measure = getattr(node, "attr", "") in MEASURES
+    return is_measure or (isinstance(node, ast.Call) and called(node) not in COPIES)
 
 
 def _pairs(target: ast.expr, value: ast.expr) -> Iterator[tuple[ast.expr, ast.expr]]:
@@ -77,6 +81,10 @@ def _assigned(node: ast.AST, scope: ast.AST) -> Iterator[tuple[ast.expr, ast.exp
             yield target, value
         case ast.Call(ast.Name("setattr"), [holder, ast.Constant(str() as name), value]):
             yield ast.Attribute(holder, name), value
+        case ast.Call(_, args, options):  # a parameter goes by its function and its place or name
+            for place, value in (*enumerate(args), *((x.arg, x.value) for x in options)):
+                target = ast.Attribute(ast.Name(""), f"{called(node)}({place})")
+                yield (value, ast.Tuple(args)) if place == "out" else (target, value)
         case ast.Dict(keys, values):
             named = ((key, x) for key, x in zip(keys, values, strict=True) if key)
             yield from ((ast.Subscript(node, key), x) for key, x in named)
@@ -93,6 +101,9 @@ def _in_scope(scope: ast.AST, owner: str) -> Iterator[Assignment]:
             nodes += ast.iter_child_nodes(node)
             pairs += [(x, set(_sources(value)), value) for x, value in _assigned(node, scope)]
     local: dict[str | None, set[str]] = {}
+    if isinstance(scope, ast.FunctionDef) and scope.name == "__init__":
+        for i, x in enumerate(scope.args.args[1:]):
+            local[x.arg] = {f".{owner}({i})", f".{owner}({x.arg})"}
     for target, sources, _ in pairs:
         local.setdefault(_name(target), set()).update(sources)
     for target, sources, value in pairs:
@@ -131,7 +142,9 @@ def made_from(name: str, every: list[Assignment]) -> set[str]:
     copied -= {(scope, y) for scope, y in copied if y in ("self", "np") or y[1:] in COPIES}
 
     def is_made(x: Assignment) -> bool:
-        return any(y in made or (x.scope, y) in copied for y in x.sources)
+        """A plain copy of what the weight started from is only data."""
+        from_a_copy = x.copied is None and any((x.scope, y) in copied for y in x.sources)
+        return from_a_copy or not made.isdisjoint(x.sources)
 
     while more := {x.target for x in steps if is_made(x)} - made:
         made |= more
@@ -140,4 +153,7 @@ def made_from(name: str, every: list[Assignment]) -> set[str]:
 
 def is_computed(name: str, every: list[Assignment]) -> bool:
     """As `self.scale = width**-0.5` is, which makes it no option of its own."""
-    return any(x.target == "." + name and x.copied is None for x in every)
+    own = [x for x in every if x.target == "." + name]
+    own = [x for x in own if getattr(x.scope, "name", "").endswith("init__")] or own
+    own += [x for x in every if x.target[-1] == ")" and any(x.target in y.sources for y in own)]
+    return any(x.copied is None for x in own if x.target not in x.sources)

@@ -6,7 +6,7 @@ from contextlib import suppress
 import numpy as np
 
 from ..engine.shapes import Array, describe
-from ..result import Counterexample, Mistake, Result, combined
+from ..result import Counterexample, Mistake, Result, Verdict, combined
 from . import aiming, causes
 from .arguments import Setting, length
 from .program import Program
@@ -37,9 +37,11 @@ def _gap(own: Array, true: Array) -> float:
     return gap and gap / max(length(own), length(true))
 
 
-def _agree(program: Program, gaps: Sequence[float], usual: int) -> bool:
-    """At most of the usual points, which come first, and roughly at all but one of the others."""
+def _agree(program: Program, gaps: Sequence[float], usual: int, tame: int) -> bool:
+    """At most of the usual points, and at all the tame ones, which come next. At the others,
+    saturation may leave a gap, so only a large one counts, and only at two."""
     is_off = np.nanmedian(gaps[:usual]) > max(SLIGHT, program.noise)
+    is_off |= any(gap > max(10 * SLIGHT, program.noise) for gap in gaps[usual:tame])
     return not is_off and sum(gap > LARGE for gap in gaps) < 2
 
 
@@ -49,32 +51,38 @@ def against(
     """Both sides of each threshold are tried, of the reference and of the code."""
     with program.restoring():
         settings = list(program.arguments.settings(np.random.default_rng(0)))
-        usual, functions = len(settings), State([reference]).functions
-        numbers = [*program.task.numbers, *aiming.numbers_in(program, functions)]
-        settings += aiming.beside(program, settings[0], [*numbers, *aiming.thresholds(program)])
-        settings += aiming.longer(program, numbers)
+        usual, marks = len(settings), aiming.marks(program, State([reference]).functions)
+        settings += [*aiming.longer(program, marks), *aiming.smaller(program, marks)]
+        tame = len(settings)
+        settings += aiming.beside(program, settings[0], marks)
         true = _values(program, reference, settings)
         gaps = list(map(_gap, own := _values(program, program.first, settings), true))
         if np.isnan(gaps).all():
             program.value_by(reference, settings[0])  # its own error says most, if it has one
-            passed = {
-                k: Result("undecided", x.subject, NEVER) for k, x in result.parts.items() if x
-            }
-            return combined({**result.parts, **passed})
+            return _with_passes(result, "undecided", NEVER)
 
         def holds() -> bool:
-            return _agree(
-                program, [*map(_gap, _values(program, program.first, settings), true)], usual
-            )
+            edited = _values(program, program.first, settings)
+            return _agree(program, [*map(_gap, edited, true)], usual, tame)
 
-        if _agree(program, gaps, usual):
-            return result
-        if (cause := causes.cause(program, settings[:1], holds, "wrong")) and not cause.mistakes:
-            return result
+        cause = (
+            None
+            if (agree := _agree(program, gaps, usual, tame))
+            else causes.cause(program, settings[:1], holds, "wrong")
+        )
+    if agree or (cause and not cause.mistakes):
+        gap = np.nanmedian(gaps)
+        why = f"{words[1]} by about {gap:.0e} of itself"
+        return _with_passes(result, "approximate", why) if gap > 1e3 * program.noise else result
     worst = int(np.flatnonzero(np.array(gaps) >= np.nanmax(gaps) / 2)[0])
     at = program.as_passed(settings[worst])
     example = Counterexample(dict(at.sizes), dict(at.values), own[worst], true[worst])
     return _reported(result, example, zip(own, true, strict=True), *words)
+
+
+def _with_passes(result: Result, verdict: Verdict, why: str) -> Result:
+    passed = {name: Result(verdict, x.subject, why) for name, x in result.parts.items() if x}
+    return combined({**result.parts, **passed})
 
 
 @np.errstate(all="ignore")
@@ -96,9 +104,7 @@ def _reported(
     for name, part in result.parts.items():
         notes = [("why", text)]  # a repair of the gradient would only fit it to the wrong loss
         if part.verdict != "undecided":
-            notes.append(
-                ("also", f"the gradient is {'right' if part else 'wrong'} for this output")
-            )
+            notes.append(("also", f"the gradient is {'right' if part else 'wrong'} for this one"))
         shown = None if is_misshapen else example
         parts[name] = Result("wrong", part.subject, reason, mistakes, None, shown, notes=notes)
     return combined(parts)

@@ -2,6 +2,7 @@
 
 import re
 from types import FrameType
+from typing import NamedTuple
 
 from .arguments import Setting
 from .octave import OctaveFunction
@@ -16,23 +17,25 @@ _IN_OCTAVE = re.compile(
 )
 
 
-def library_solver(program: Program, setting: Setting) -> str | None:
+class Solver(NamedTuple):
+    name: str
+    error: float = 0.1  # the share of a gradient that its tolerance may be the cause of
+
+
+def library_solver(program: Program, setting: Setting) -> Solver | None:
     """A solver is known by its taking a tolerance. The name is the one that the code calls."""
     if isinstance(program.first, OctaveFunction):
-        return next(filter(_IN_OCTAVE.fullmatch, program.first.words), None)
-    found: list[str] = []
+        return next(map(Solver, filter(_IN_OCTAVE.fullmatch, program.first.words)), None)
+    called, tolerances = [""], list[object]()
 
     def on_call(frame: FrameType, event: str, _: object) -> None:
-        code, module = frame.f_code, str(frame.f_globals.get("__name__"))
-        if event != "call" or found or module.startswith(EXACT) or is_users_frame(frame):
-            return
-        if any(
-            map(_TOLERANCE.fullmatch, code.co_varnames[: code.co_argcount + code.co_kwonlyargcount])
-        ):
-            while frame.f_back and not is_users_frame(frame.f_back):
-                frame = frame.f_back
-            found.append(frame.f_code.co_name)
+        module = str(frame.f_globals.get("__name__"))
+        if event == "call" and not module.startswith(EXACT) and not is_users_frame(frame):
+            if not tolerances and frame.f_back and is_users_frame(frame.f_back):
+                called.append(frame.f_code.co_name)
+            tolerances.extend(x for name, x in frame.f_locals.items() if _TOLERANCE.fullmatch(name))
 
     with observed(on_call):
         program.losses([setting])
-    return next(iter(found), None)
+    loosest = max((x for x in tolerances if isinstance(x, float) and x > 0), default=1)
+    return Solver(called[-1], min(10 * loosest**0.5, 0.1)) if tolerances else None

@@ -3,8 +3,9 @@ are measured are not those of the loss that is meant."""
 
 import inspect
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +20,10 @@ from .tensors import viewed
 ADVICE = "To bring it up to date, check a function that sets {0} and then calls the method"
 UNREAD = "the loss does not change with {0}: it leaves {0} out, or reads a value made from it. "
 STORED = "the {2} reads {1}, which seems to be made from {0}, and does not move with it. "
+ELSEWHERE = (
+    "the code also reads the array given for {0} by some other way, where it does not move. For a"
+    " model's weight, check the model's method. To hold the other one fixed, give a copy for {0}"
+)
 MEANT = ". If it is meant to stay, give it in at="
 LARGEST = 1000  # rows of a matrix whose inverse and factor are looked for
 
@@ -41,16 +46,27 @@ def _is_multiple(a: Array, b: Array) -> bool:
     return bool(np.allclose(a * b[-1], b * a[-1], 1e-6, 1e-9 * a[-1] * b[-1]) and a[-1] * b[-1])
 
 
-def _others(program: Program) -> dict[int, list[Path]]:
-    """The paths to each thing that the model holds, but for what moves or is meant to stay."""
+def _copies(arrays: Iterable[Any], x: Any) -> list[Array]:
+    """Those that hold what is usually made from x. One that equals x may be its start."""
+    own = [y for y in arrays if isinstance(y, np.ndarray) and not np.array_equal(x, y)]
+    usual = list(_usual_copies(x)) if isinstance(x, np.ndarray) and own else []
+    return [y for y in own if any(_is_multiple(y, z) for z in usual) and not np.shares_memory(x, y)]
+
+
+def _others(program: Program, root: str) -> dict[int, list[Path]]:
+    """The paths to each thing that the model or the argument holds, but for what moves, what is
+    meant to stay, and masks and functions, which have no slope."""
     moving = [x for x in map(viewed, program.weights) if isinstance(x, np.ndarray)]
-    found = defaultdict(list)
+    found, varied = defaultdict(list), {*program.pinned, *program.arguments.paths.values()}
     for path, x in program.arguments.leaves.items():
-        if path[0] != "self" or path in program.pinned or path in program.arguments.paths.values():
+        if path[0] != root or path in varied or isinstance(x, str | int | list | dict | None):
             continue
-        if isinstance(x, np.ndarray) and any(np.shares_memory(x, y) for y in moving):
-            continue
-        if not isinstance(x, str | int | None) and not inspect.isroutine(x):
+        if isinstance(x, np.ndarray):
+            if any(np.shares_memory(x, y) for y in moving) or (
+                x.size > 1 and np.isin(x, (0, 1)).all()
+            ):
+                continue
+        if not inspect.isroutine(x):
             found[id(x)].append(path)
     return found
 
@@ -63,7 +79,8 @@ def _reader(program: Program, path: Path, setting: Setting) -> str | None:
         program.reset(setting.values)
         placed = fresh(path, program.model.leaves().get(path))
         after = attempt(program, setting)
-        if not before or not np.array_equal(program.model.leaves().get(path, np.nan), placed):
+        is_renewed = not np.array_equal(program.model.leaves().get(path, np.nan), placed)
+        if not before or (is_renewed and path[0] == "self"):
             return None
     if not after or not np.isclose(after.loss, before.loss, program.noise, 0):
         return "loss"
@@ -73,22 +90,15 @@ def _reader(program: Program, path: Path, setting: Setting) -> str | None:
 
 def stale(program: Program, source: Path, setting: Setting) -> Iterator[tuple[Path, str]]:
     """What was made from the value at that path and is read, each with its reader."""
-    leaves, others = program.arguments.leaves, _others(program)
-    if source[0] != "self" or not others:
-        return
-    made = made_from(last_name(source), assignments(program))
+    leaves, others = program.arguments.leaves, _others(program, source[0]).values()
+    made = made_from(last_name(source), assignments(program)) if source[0] == "self" else set()
     program.reset({})
-    x = leaves.get(source)
-    copies = list(_usual_copies(x)) if isinstance(x, np.ndarray) else []
-    found = []
-    for paths in others.values():
-        value = leaves[paths[0]]
-        is_copy = isinstance(value, np.ndarray) and any(_is_multiple(value, x) for x in copies)
-        if is_copy or made.issuperset(map(last_name, paths)):
-            found.append(paths[0])
-    for path in found:
-        if path != source and (reader := _reader(program, path, setting)):
-            yield path, reader
+    copies = _copies((leaves[paths[0]] for paths in others), leaves.get(source))
+    for path, *more in others:
+        is_made = made.issuperset(map(last_name, (path, *more)))
+        if path != source and (is_made or any(leaves[path] is x for x in copies)):
+            if reader := _reader(program, path, setting):
+                yield path, reader
 
 
 def why_undecided(program: Program, weight: str, given: Setting, failure: Setting | None) -> str:
@@ -104,24 +114,26 @@ def why_unread(program: Program, weight: str, setting: Setting) -> str:
         return ""
     rng, x = np.random.default_rng(0), setting.values[weight]
     moved = [setting.having({weight: x + k * rng.standard_normal(x.shape)}) for k in (0, 0.1, 10)]
-    held = (program.arguments.leaves[paths[0]] for paths in _others(program).values())
+    held = (program.arguments.leaves[paths[0]] for paths in _others(program, "self").values())
     if any(isinstance(y, np.ndarray) for y in held) and len(set(program.losses(moved))) == 1:
         return (UNREAD + ADVICE).format(weight)
     return ""
 
 
-def reads_original(program: Program, name: str, setting: Setting) -> bool:
-    """Does the loss use the caller's own array too, besides the copy that it is passed?"""
-    path = program.arguments.paths[name]
-    x = program.arguments.leaves.get(path)
-    if path[0] == "self" or not isinstance(x, np.ndarray) or x.dtype.kind != "f":
-        return False
-    held = [y for y in program.state.arrays if np.shares_memory(x, y)]
+def why_elsewhere(program: Program, name: str, setting: Setting) -> str:
+    """The loss may read the caller's own array, or a closure's copy of a weight."""
+    program.reset({})
+    path, leaves = program.arguments.paths[name], program.arguments.leaves
+    if not isinstance(x := leaves.get(path), np.ndarray):
+        return ""
+    if path[0] == "self":
+        outside = (y for y in program.state.arrays if not any(y is z for z in leaves.values()))
+        held, why = _copies(outside, x), (STORED + ADVICE).format(name, "an array", "loss")
+    else:
+        held = [y for y in program.state.arrays if np.shares_memory(x, y)]
+        why = ELSEWHERE.format(name)
     if not held:
-        return False
-    before = program.value(setting)
-    try:
-        with program.starting_from(lambda: [np.add(y, 1, out=y) for y in held]):
-            return not np.allclose(program.value(setting), before, 1e-12, 0)
-    except Exception:
-        return True
+        return ""
+    before = program.losses([setting])[0]
+    with program.starting_from(lambda: [np.add(y, 1, out=y) for y in held]):
+        return "" if np.isclose(program.losses([setting])[0], before, 1e-12, 0) else why

@@ -4,10 +4,11 @@ These refer to one another in ways that a copy would break. So the code runs on 
 model's weights are moved in place, and all is put back.
 """
 
+from argparse import Namespace
 from collections import deque
 from collections.abc import Iterable
 from functools import cached_property, partial
-from inspect import getattr_static, getmembers_static, ismemberdescriptor
+from inspect import getmembers_static, ismemberdescriptor
 from operator import is_
 from types import CellType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
@@ -41,11 +42,11 @@ def _is_cache(member: Any) -> bool:
 
 
 def _get(x: Any, name: str) -> Any:
+    if isinstance(x, dict | type):
+        return (x if isinstance(x, dict) else vars(x)).get(name, UNSET)
     try:
-        if isinstance(x, dict):
-            return x[name]
-        return (getattr_static if isinstance(x, type) else getattr)(x, name)
-    except (AttributeError, KeyError, ValueError):
+        return getattr(x, name)
+    except (AttributeError, ValueError):  # an empty slot or cell
         return UNSET
 
 
@@ -60,6 +61,8 @@ def _set(x: Any, name: str, value: Any) -> None:
 
 
 def _places(x: Any) -> list[tuple[Any, str]]:
+    if hasattr(type(x), "requires_grad_"):  # a tensor of torch
+        return [(x, "grad")]
     if isinstance(x, FunctionType):
         return [(x.__globals__, name) for name in words(x.__code__)] if is_users(x) else []
     return [] if isinstance(x, dict) else [(x, name) for name in _attributes(x)]
@@ -83,7 +86,7 @@ def _parts(x: Any) -> Iterable[Any]:
             return [*x.__bases__, vars(x).get("__call__")] if is_users(x) else ()
     if type(x).__name__ == "PjitFunction":  # what jax.jit makes of a function
         return [x.__wrapped__]
-    own = isinstance(x, SimpleNamespace) or is_users(type(x))
+    own = isinstance(x, SimpleNamespace | Namespace) or is_users(type(x))
     return (getattr(x, "__dict__", None), type(x)) if own else ()
 
 

@@ -35,8 +35,10 @@ class Tensors:
     Floats go in as float64, in which slopes can be measured to more digits, while `is_double`.
     """
 
-    def __init__(self, given: Mapping[Any, Any], library: ModuleType | None) -> None:
-        self.given, self.library, self.is_double = given, library, True
+    def __init__(
+        self, given: Mapping[Any, Any], library: ModuleType | None, is_double: bool = True
+    ) -> None:
+        self.given, self.library, self.is_double = given, library, is_double
         self.libraries = {library, *map(library_of, given.values())} - {None}
 
     def precision(self) -> AbstractContextManager[Any]:

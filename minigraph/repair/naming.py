@@ -12,7 +12,7 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 
 Q = TypeVar("Q")
-DENOMINATORS = np.arange(1, 101)
+LARGEST_DENOMINATOR = 100
 
 
 class Base(NamedTuple, Generic[Q]):
@@ -45,10 +45,12 @@ class Products(Generic[Q]):
         if not 1e-11 < abs(c) < 1e11:
             return []
         rest = abs(c) / self.values
-        tops = np.outer(np.maximum(rest, 1 / rest), DENOMINATORS)
+        # A fraction p/q is believed if few of that length would fit some product by chance.
+        longest = max(0.1 / (error * len(rest)), 4.5) if error > 1e-9 else np.inf
+        denominators = np.arange(1, int(min(longest**0.5, LARGEST_DENOMINATOR)) + 1)
+        tops = np.outer(np.maximum(rest, 1 / rest), denominators)
         whole = np.abs(tops - tops.round()) < np.minimum(error * tops, max(1e-3, 4 * error))
-        lengths = tops * DENOMINATORS
-        whole &= (lengths < 4.5) | (error * lengths * len(rest) < 0.1) | (error < 1e-9)
+        whole &= tops * denominators < longest
         found = []
         for k in np.flatnonzero(whole.any(axis=1)):
             q = int(whole[k].argmax()) + 1

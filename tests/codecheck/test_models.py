@@ -351,8 +351,7 @@ class Stored:
         self.transposed = self.W.T.copy()
         product = self.W @ x0
         self.product = product
-        self.table, self.twin = {"copy": self.W.copy()}, 1.0 * TWIN
-        self.cube = TWIN**3
+        self.table, self.twin = {"kept": self.W.copy()}, 1.0 * TWIN
         self.b, self.h = np.ones(self.W.shape[0]), np.ones(3)
 
     def by_copy(self):
@@ -364,13 +363,10 @@ class Stored:
         return loss, 2 * np.outer(self.product, x0) + 2 * self.decay * self.W
 
     def by_entry(self):
-        return np.sum(self.table["copy"] ** 2), 2 * self.W
+        return np.sum(self.table["kept"] ** 2), 2 * self.W
 
     def by_twin(self):
         return np.sum(self.twin**2), 2 * self.W
-
-    def by_cube(self):
-        return np.sum(self.cube), 3 * self.W**2
 
     def recurrent(self):
         before = self.h
@@ -389,9 +385,8 @@ class Stored:
         (Stored(0).by_copy, "reads transposed"),
         (Stored(1).by_copy, "reads transposed"),
         (Stored(1).by_product, "reads product"),
-        (Stored(0).by_entry, "reads table['copy']"),
-        (Stored(0).by_twin, "reads twin"),
-        (Stored(0).by_cube, "does not change with W"),
+        (Stored(0).by_entry, "reads table['kept']"),
+        (Stored(0).by_twin, "does not change with W"),
     ],
 )
 def test_a_gradient_is_not_blamed_for_a_stored_value_that_cannot_follow_the_weight(method, why):

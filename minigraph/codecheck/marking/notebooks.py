@@ -13,6 +13,8 @@ from typing import NamedTuple
 from ...result import Edit, Result
 
 _RUNS_ITS_CELL = re.compile(r"\A(\s*)%%(time|capture|prun)\b.*")
+IN_NUMPY_TOO = ("sum", "max", "min", "abs", "round", "any", "all")
+CHANGING = ("append", "extend", "insert", "update", "setdefault", "pop", "fill")
 SCOPES = (ast.FunctionDef, ast.ClassDef, ast.Lambda, ast.ListComp, ast.DictComp, ast.GeneratorExp)
 
 
@@ -35,6 +37,8 @@ def _pieces(path: Path) -> Iterator[Piece]:
 
     for number, source in cells(path):
         source = _RUNS_ITS_CELL.sub(r"\1", source)
+        source = re.sub(r"(?m)^%run (?:-i )?(?:\./)?(\w+)(?:\.py)? *$", r"from \1 import *", source)
+        source = re.sub(r"(?m)^%pylab\b.*", "import numpy as np; from numpy import *", source)
         blank_lines = "\n" * source[: len(source) - len(source.lstrip())].count("\n")
         text = blank_lines + TransformerManager().transform_cell(source)  # type: ignore[no-untyped-call]
         try:
@@ -58,6 +62,8 @@ def _changed(node: ast.AST) -> set[str]:
             return {(x.asname or x.name).partition(".")[0] for x in names}
         case ast.Attribute(ctx=ast.Store()) | ast.Subscript(ctx=ast.Store()):
             return {re.split(r"\W", ast.unparse(node))[0]}
+        case ast.Expr(ast.Call(ast.Attribute(attr=method))) if method in CHANGING:
+            return {re.split(r"\W", ast.unparse(node))[0]}
     parts = () if isinstance(node, SCOPES) else ast.iter_child_nodes(node)
     return {name for part in parts for name in _changed(part)}
 
@@ -69,7 +75,9 @@ def _globals(piece: Piece) -> set[str]:
     for table in tables:
         tables += table.get_children()
         found |= {x.get_name() for x in table.get_symbols() if x.is_global() and x.is_referenced()}
-    replaces = ast.FunctionDef | ast.ClassDef | ast.Import | ast.ImportFrom | ast.Assign
+    if isinstance(piece.node, ast.Import | ast.ImportFrom):
+        return {"sys"}  # whose path may have been changed
+    replaces = ast.FunctionDef | ast.ClassDef | ast.Assign
     return (
         found if isinstance(piece.node, replaces | ast.AnnAssign) else found | _changed(piece.node)
     )
@@ -81,7 +89,7 @@ def needed(path: Path, names: Sequence[str]) -> list[Piece]:
     waiting = [(name, len(pieces)) for name in names]
     for wanted, before in waiting:
         givers = [i for i in range(before) if wanted in _changed(pieces[i].node)]
-        if not givers and not hasattr(builtins, wanted):
+        if not givers and (wanted in IN_NUMPY_TOO or not hasattr(builtins, wanted)):
             chosen |= {i for i, x in enumerate(pieces) if "*" in _changed(x.node)}
         for i in set(givers[-1:]) - chosen:
             chosen.add(i)

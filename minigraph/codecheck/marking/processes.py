@@ -3,14 +3,13 @@
 That guards against accidents. It is no sandbox: the code can do all that its user can.
 """
 
-import json
 import multiprocessing
 import os
 import signal
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
@@ -27,21 +26,11 @@ from .question import Job
 from .submission import loaded
 
 MEMORY = 2 * 2**30  # bytes, where the system can limit them
-LONGEST_ANSWER = 10**7
-
-
-class Mark(NamedTuple):
-    """A result, with its report and its JSON as the submission's process gave them."""
-
-    name: str  # of what the gradient is for
-    result: Result
-    report: str
-    data: dict[str, Any]
 
 
 class Marked(NamedTuple):
     path: Path
-    marks: list[Mark]
+    results: Mapping[str, Result]  # by what each gradient is for
     error: str = ""  # why there are none
 
 
@@ -61,36 +50,26 @@ def _confine(folder: str) -> None:
     threadpool_limits(1)
 
 
-def _answer(job: Job, shown: Path, path: Path) -> dict[str, Any]:
+def _answer(job: Job, shown: Path, path: Path) -> Marked:
     try:
         functions, pieces = loaded(path, job.functions)
-        parts = job.verdict(*functions).parts
+        results = dict(job.verdict(*functions).parts)
     except Misuse as error:
-        return {"error": str(error)[:500]}
+        return Marked(shown, {}, str(error)[:500])
     except BaseException as error:  # it may call exit(), too
-        return {"error": f"{type(error).__name__}: {error}"[:500]}
-    marks = []
-    for name, result in parts.items():
+        return Marked(shown, {}, f"{type(error).__name__}: {error}"[:500])
+    for name, result in results.items():
         own = Path(result.file or path).resolve()
-        result = placed(result, pieces) if pieces and own == path else result
         file = os.path.normpath(shown.parent / os.path.relpath(own, path.parent))
-        result = replace(result, file=file)
-        marks.append({"name": name, "report": str(result), "data": result.data()})
-    return {"marks": marks}
+        result = placed(result, pieces) if pieces and own == path else result
+        results[name] = replace(result, file=file)
+    return Marked(shown, results)
 
 
 def _work(job: Job, shown: Path, path: Path, folder: str, pipe: Connection) -> None:
     _confine(folder if job.question else ".")  # a class's files are kept out of this folder
-    pipe.send_bytes(json.dumps(_answer(job, shown, path)).encode())
+    pipe.send(_answer(job, shown, path))
     time.sleep(job.seconds)  # it is stopped, with all that it has started
-
-
-def _mark(sent: dict[str, Any]) -> Mark:
-    data = sent["data"]
-    fields = {key: data[key] for key in ("verdict", "subject", "reason", "file", "line", "repair")}
-    mistakes = [Mistake(**each) for each in data["mistakes"]]
-    result = Result(**fields, mistakes=mistakes, cell=data.get("cell"))
-    return Mark(sent["name"], result, sent["report"], data)
 
 
 def _in_a_process(context: Any, job: Job, path: Path) -> Marked:
@@ -100,15 +79,13 @@ def _in_a_process(context: Any, job: Job, path: Path) -> Marked:
         with theirs:
             process.start()
         try:
-            if not ours.poll(job.seconds):
-                reason = f"it took over {job.seconds:g} s"
-                late = Result("undecided", "the code", reason, [Mistake("out-of-time", reason)])
-                late = replace(late, file=str(path))
-                return Marked(path, [Mark("", late, str(late), late.data())])
-            answer = json.loads(ours.recv_bytes(LONGEST_ANSWER))
-            return Marked(path, list(map(_mark, answer.get("marks", ()))), answer.get("error", ""))
-        except (EOFError, OSError, ValueError):
-            return Marked(path, [], "its process ended before it gave a result")
+            if ours.poll(job.seconds):
+                return Marked(*ours.recv())
+            reason = f"it took over {job.seconds:g} s"
+            late = Result("undecided", "the code", reason, [Mistake("out-of-time", reason)])
+            return Marked(path, {"": replace(late, file=str(path))})
+        except (EOFError, OSError):
+            return Marked(path, {}, "its process ended before it gave a result")
         finally:
             if sys.platform != "win32":
                 with suppress(ProcessLookupError, PermissionError):

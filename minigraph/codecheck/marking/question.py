@@ -18,6 +18,7 @@ from ...formulas.read.syntax import BadInput, load
 from ...result import Result, listed
 from ...verify.numeric.points import Space
 from ..check import function_verdict
+from ..frameworks import framework_of
 from ..layers import layer_verdict
 from ..octave import OctaveFunction
 from ..task import Function, Task, named_parameters
@@ -38,7 +39,7 @@ class Job:
         task, reference = Task(first, second, self.wrt, self.shapes, {}), None
         if self.question:
             task, reference = Question(self.question, self.wrt).set_for(task, self.is_layer)
-        if self.is_layer:
+        if self.is_layer or framework_of(first, ()):
             return layer_verdict(task, reference)
         return function_verdict(task, None, reference)
 

@@ -4,6 +4,7 @@ import linecache
 import re
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from importlib.util import module_from_spec, spec_from_file_location
 from itertools import takewhile
 from pathlib import Path
@@ -14,6 +15,7 @@ from ..octave import octave
 from .notebooks import Piece, cells, needed
 
 SUFFIXES = (".py", ".m", ".ipynb")
+_IGNORED = re.compile(r"\..*|site-packages|__MACOSX")
 PACKAGE = "submission"
 
 
@@ -27,6 +29,8 @@ def _module(path: Path) -> ModuleType:
     sys.modules[PACKAGE] = ModuleType(PACKAGE)
     sys.modules[PACKAGE].__path__ = [str(path.parents[len(folders)])]
     name = ".".join([PACKAGE, *(x.name for x in reversed(folders)), path.stem.replace(".", "_")])
+    if re.search(r"(?m)^\s*from +\.", path.read_text("utf-8-sig", "replace")):
+        return import_module(name)  # which runs its package's __init__.py first
     spec = spec_from_file_location(name, path)
     assert spec and spec.loader
     module = sys.modules[name] = module_from_spec(spec)
@@ -51,6 +55,7 @@ def loaded(path: Path, names: Sequence[str]) -> tuple[list[Any], list[Piece]]:
     """The functions, and the parts of a notebook that were run for them."""
     if path.suffix == ".m":
         return [octave(path), *(octave(path.with_stem(name)) for name in names[1:])], []
+    sys.argv = [str(path)]
     pieces = needed(path, names) if path.suffix == ".ipynb" else []
     module = _notebook(path, pieces) if path.suffix == ".ipynb" else _module(path)
     for name in names:
@@ -71,7 +76,9 @@ def _defines(path: Path, name: str, folder: Path) -> bool:
             text = "\n".join(source for _, source in cells(path))
         except (ValueError, LookupError, TypeError):  # its row will say that it is damaged
             return True
-    return bool(re.search(rf"(?m)^\s*(def\s+{word}\s*\((?!\s*self\b)|{word}\s*=\s*lambda\b)", text))
+    return bool(
+        re.search(rf"(?m)^((def|class) +{word}\b|{word} *= *(lambda\b|[^\W\d]\w* *$))", text)
+    )
 
 
 def submissions_in(path: Path, name: str) -> tuple[list[Path], list[Path]]:
@@ -82,7 +89,7 @@ def submissions_in(path: Path, name: str) -> tuple[list[Path], list[Path]]:
         return [path], []
     every = (x for x in sorted(path.rglob("*")) if x.suffix in SUFFIXES and x.is_file())
     entries = {x: x.relative_to(path).parts for x in every}
-    shown = [x for x, parts in entries.items() if not any(part[0] == "." for part in parts)]
+    shown = [x for x, parts in entries.items() if not any(map(_IGNORED.fullmatch, parts))]
     found = [x for x in shown if _defines(x, name, path)]
     if not found:
         raise ValueError(f"no .py, .m or .ipynb file in {path} defines {name}")

@@ -14,10 +14,11 @@ from ...repair.code.report import Repair, mended, suspected
 from ...repair.code.slips import Slip, Slips
 from ...repair.code.statements import Changes, Statement
 from ...result import Result, worst
-from ..arguments import length
+from ..arguments import fresh, length
 from ..differences import Block
 from ..examination import Examination, is_about_shapes
 from ..numbers import attempt
+from ..paths import Path
 from ..process import Overdue, Watchdog
 from ..program import Outputs
 from .matlab import MatlabCode
@@ -48,6 +49,7 @@ class Mender:
         self.setting = examination.failures[self.wrong[0]]
         self.checks, self.watchdog = 0, Watchdog()
         self.narrow: list[tuple[int, Sequence[Slip]]] = []  # each fails for so many variations
+        self.trained = self._trained()
         self.code: Code
         self.search: Search
 
@@ -186,11 +188,22 @@ class Mender:
             return test() if left > 0 else None
         return None
 
+    def _trained(self) -> set[Path]:
+        """The model's arrays that a call changes. It is no repair to stop it from learning."""
+        self.program.reset(self.setting.values)
+        before = {path: fresh(path, x) for path, x in self.program.model.leaves().items()}
+        attempt(self.program, self.setting)
+        after = self.program.model.leaves()
+        arrays = (path for path, x in before.items() if isinstance(x, np.ndarray) and x.any())
+        return {path for path in arrays if not np.array_equal(before[path], after.get(path, 0))}
+
     def _holds_elsewhere(self) -> bool:
         """The loss is as it was at every point, and a quick look finds no gap."""
         points = self.examination.points
         losses = self.program.losses([setting for setting, _ in points]) if points else np.zeros(0)
         if not np.allclose(losses, [x.loss for _, x in points], self.program.noise, 0):
+            return False
+        if not self._trained() >= self.trained:
             return False
         return sum(x.is_off() is True for x in self._other_points) < 2
 

@@ -335,11 +335,14 @@ class Search:
         yield self._tier(others, 0)
         pairs = [*self._twice([*small, *names])]
         yield (x for x in pairs if x.others[0].statement is x.statement)
-        yield from (self._tier([x], 2) for x in likely if x.reach)
+        reaching = [x for x in likely if x.reach]
+        yield self._tier(reaching[:1], 2)
+        yield (x for x in self._tier(reaching, 2) if x.action == "apply" and x.is_on_a_name)
+        yield from (self._tier([x], 2) for x in reaching[1:])
         yield pairs
         yield self._tier(others, 1)
         yield from (self._tier([x], 2) for x in likely if not x.reach)
-        yield from (self._tier([x], 3) for x in likely if x.reach)
+        yield from (self._tier([x], 3) for x in reaching)
 
     def repair(self) -> Repair | None:
         """The edits, and the verdict on the code with them."""

@@ -1,7 +1,8 @@
 """Other sizes and options, at which a true repair holds too. `top + top` is `top * stride` only
 while the stride is 2."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import combinations, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -34,49 +35,54 @@ def _passed(program: Program, setting: Setting) -> dict[Path, Array]:
 
 
 def _grown(
-    program: Program, setting: Setting, axes: Mapping[Path, Sequence[int]], size: int
+    program: Program, setting: Setting, axes: Iterable[tuple[Path, int]], size: int
 ) -> Variation:
     """Along those axes the entries repeat, and then the arrays in `wrt` are disturbed."""
-    arrays = {path: x for path, x in _passed(program, setting).items() if axes.get(path)}
-    for path in arrays:
-        for axis in axes[path]:
-            arrays[path] = arrays[path].take(range(size), axis, mode="wrap")
+    passed, arrays = _passed(program, setting), dict[Path, Array]()
+    for path, axis in axes:
+        arrays[path] = arrays.get(path, passed[path]).take(range(size), axis, mode="wrap")
     paths = program.arguments.paths
     moved = setting.having({name: arrays.pop(at) for name, at in paths.items() if at in arrays})
     return Variation(program.arguments.near(moved, np.random.default_rng(size), 0.1), arrays)
 
 
-def _is_accepted(program: Program, variation: Variation) -> bool:
-    with program.having(variation.options):
-        return bool(np.isfinite(program.losses([variation.setting])[0]))
+def _accepted(program: Program, tried: Iterable[Variation], most: int) -> list[Variation]:
+    def is_accepted(variation: Variation) -> bool:
+        with program.having(variation.options):
+            return bool(np.isfinite(program.losses([variation.setting])[0]))
+
+    return list(islice(filter(is_accepted, tried), most))
 
 
 def _other_sizes(program: Program, setting: Setting) -> Iterator[Variation]:
-    """All the axes of one size grow, from the longest. So does each alone, if an array has two.
-    The first grows most, so that a window has room to move."""
+    """All the axes of one size grow, from the longest, which grows most so that a window has room
+    to move. So do some of them alone, since two sizes may be equal by chance."""
     arrays = _passed(program, setting)
     sizes = sorted({n for x in arrays.values() for n in x.shape if n > 1}, reverse=True)
     for n in sizes[:MOST_SIZES]:
-        axes = {path: [i for i, m in enumerate(x.shape) if m == n] for path, x in arrays.items()}
-        if any(np.allclose(arrays[path].sum(i), 1) for path in axes for i in axes[path]):
+        axes = [(path, i) for path, x in arrays.items() for i, m in enumerate(x.shape) if m == n]
+        if any(np.allclose(arrays[path].sum(i), 1) for path, i in axes):
             continue  # one-hot labels would get more ones
-        groups = [{path: own[-1:]} for path, own in axes.items() if own[1:]]
-        if not any(arrays[path].shape == (n, n) for path in axes):  # it may be a special matrix
-            groups.insert(0, axes)
-        for group in groups:
-            is_first = n == sizes[0] <= SHORT and group is axes
-            tried = (
-                _grown(program, setting, group, m) for m in (3 * n * is_first, n + 1, 2 * n) if m
-            )
-            yield from filter(None, [next((x for x in tried if _is_accepted(program, x)), None)])
+        if not any(x.shape == (n, n) for x in arrays.values()):  # it may be a special matrix
+            lengths = [3 * n, n + 1] if n == sizes[0] <= SHORT else [n + 1, 2 * n]
+            yield from _accepted(program, (_grown(program, setting, axes, m) for m in lengths), 1)
+        some = (x for k in range(1, min(len(axes), 4)) for x in combinations(axes[:5], k))
+        yield from _accepted(program, (_grown(program, setting, x, n + 1) for x in some), 2)
 
 
 def _other_numbers(program: Program) -> Iterator[Options]:
-    """Each float a little smaller, and each whole number one more and one less."""
+    """Each float a little smaller, and each whole number one more and one less. An array of equal
+    entries, or one that is being varied already, may hide a number too."""
     every = {path: x for path, x in numbers(program).items() if x > 0}
     whole = {path: int(x) for path, x in every.items() if isinstance(x, int | np.integer)}
     for path in [path for path in every if path not in whole][:MOST_NUMBERS]:
         yield {path: 0.75 * every[path]}
+    for path, x in {**program.arguments.leaves, **program.options}.items():
+        if isinstance(x, np.ndarray) and x.dtype.kind == "f" and x.size > 1:
+            if path in program.options:
+                yield {path: np.append(1 - x.flat[0], x.flat[1:]).reshape(x.shape)}
+            elif np.ptp(x) == 0 and x.flat[0] not in (0, 1):
+                yield {path: 0.75 * x}
     for path, n in list(whole.items())[:MOST_NUMBERS]:
         yield from ({path: other} for other in (n + 1, n - 1) if other)
     for n in set(whole.values()):  # a window and its stride may have to be equal
@@ -123,5 +129,5 @@ def variations(program: Program, setting: Setting) -> list[Variation]:
         is_whole = all(isinstance(x, int) for x in options.values())
         starts = [*(found[:1] if is_whole else ()), Variation(setting, {})]
         tried = (Variation(x.setting, {**x.options, **options}) for x in starts)
-        found += filter(None, [next((x for x in tried if _is_accepted(program, x)), None)])
+        found += _accepted(program, tried, 1)
     return found

@@ -62,6 +62,8 @@ def _only_computes(function: Any, depth: int = 2) -> bool:
         tree = ast.parse(textwrap.dedent(inspect.getsource(function)))
     except (OSError, TypeError, SyntaxError):
         return False
+    if any(isinstance(x, ast.With) for x in ast.walk(tree)):  # it may wait for a lock
+        return False
     for call in (x for x in ast.walk(tree) if isinstance(x, ast.Call)):
         root, *rest = ast.unparse(call.func).split(".")
         known = function.__globals__.get(root)

@@ -10,7 +10,8 @@ from ..naming import Base, Product, Products
 from .slips import Slip
 from .statements import Language, Statement, bracketed
 
-MOST_BASES, MOST_SPELLINGS = 60, 6
+SIZE = re.compile(r"\b(shape|size|numel)\b")
+MOST_BASES, MOST_SPELLINGS = 60, 12
 
 
 def _bases(statement: Statement, language: Language) -> Iterator[Base[str]]:
@@ -64,6 +65,7 @@ def scaled(slip: Slip, c: float, error: float, language: Language) -> Iterator[S
             text = bracketed(("-" if c < 0 else "") + text)
         is_sign = slip.action == "scale" and sorted(re.findall(r"\w+", text)) == old_words
         cost = max(slip.cost, 1.3) + product.cost / 15
+        cost += 0.06 * any(n > 0 and SIZE.search(x) for x, n in product.powers)  # as 2 is likelier
         cost += 0 if slip.action in ("scale", "add") else 0.5
         action = "sign" if is_sign else slip.action
         yield Slip(action, cost, slip.statement, span, text, others=slip.others, is_solved=True)

@@ -69,6 +69,7 @@ def mended(result: Result, repair: Repair, effect: Named | None) -> Result:
     texts = {span: text for slip in slips for (_, span), text in slip.changes.items()}
     findings = [_finding(slip, None if slips[1:] else effect) for slip in slips]
     marked = [_finding(x) for slip in slips for x in _marked(slip)]
+    notes = [note for note in result.notes if note[0] != "why"]  # the edit says more
     line, edits = source.line(slips[0].span[0]), changed_lines(source, texts)
     return replace(
         result,
@@ -80,7 +81,7 @@ def mended(result: Result, repair: Repair, effect: Named | None) -> Result:
         repair=None if edits[1:] else edits[0][1].strip(),
         repair_line=None if edits[1:] else edits[0][0],
         quoted=quoted(source, line, marked, ""),
-        notes=[("mended", f"{mended_lines(source, texts)}      {verdict}"), *result.notes],
+        notes=[("mended", f"{mended_lines(source, texts)}      {verdict}"), *notes],
     )
 
 

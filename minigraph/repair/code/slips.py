@@ -61,6 +61,10 @@ class Slip:
         return round(self.cost + 0.25 * self.statement.only_passes_on, 2)
 
     @property
+    def is_on_a_name(self) -> bool:
+        return self.statement.text(self.span) in self.statement.names
+
+    @property
     def growth(self) -> int:
         return len(plain(self.text)) - (self.span[1] - self.span[0])
 
@@ -415,6 +419,9 @@ class Slips:
             ):
                 scalars = (name for name, x in self.statement.names.items() if not x.shape)
                 yield from (self.at("replace", 1.8, node.span, name) for name in scalars)
+                near = self.statement.text((max(node.span[0] - 1500, 0), node.span[0]))
+                numbers = dict.fromkeys(re.findall(r"(?<![\w.])\d[\d.]*(?:e-?\d+)?", near)[::-1])
+                yield from (self.at("number", 1.85, node.span, x) for x in list(numbers)[:8])
             if node in self.nodes and node.args:  # the wrong slope, of the right thing
                 names = sorted({self.text(x) for x in node.walk() if x.kind in ("name", "index")})
                 for name in names if len(names) < 3 else ():
@@ -475,7 +482,7 @@ class Slips:
         functions += [f"{name}(#1)" for name in self.statement.helpers]
         wrappers = [*self.language.signs.wrappers(map(self.spelled, functions), self.language.sums)]
         for node in (x for x in self.nodes if x.kind != "number"):
-            yield from (self.put(action, 2, node, template) for action, template in wrappers)
+            yield from (self.put(x, 2, node, text) for x, text in wrappers if x != "symmetrise")
             yield from self._turned(node)
         for node in terms:
             old = (
