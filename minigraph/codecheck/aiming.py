@@ -16,7 +16,6 @@ from ..verify.guards import LARGEST
 from ..verify.numeric.evaluation import conform
 from .arguments import Arguments, Setting
 from .numbers import attempt
-from .octave import OctaveFunction
 from .options import numbers
 from .ownership import codes_in
 from .paths import last_name
@@ -73,7 +72,7 @@ class Marks(NamedTuple):
 def marks(program: Program, others: Iterable[FunctionType] = ()) -> Marks:
     """The numbers of the code, of its task and of the other functions."""
     found, named = Marks([*program.task.numbers], [*program.task.numbers]), _by_name(program)
-    for file in (x for x in (program.first, program.second) if isinstance(x, OctaveFunction)):
+    for file in program.octave_functions:
         found.thresholds.extend(x for x in file.thresholds if x > TOLERANCE)
         found.lengths.extend(file.integers)
     for function in (*others, *program.state.functions):

@@ -1,7 +1,6 @@
 """What the user's code is called with: fresh copies, of which some are moved."""
 
-import copy
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import prod, sqrt
 from typing import Any
@@ -18,23 +17,13 @@ from ..formulas.read.syntax import BadInput, nearest
 from ..result import listed
 from ..verify.numeric.evaluation import conform
 from ..verify.numeric.points import POSITIVE, USUAL, Regime, Space
-from .paths import (
-    DEEPEST,
-    Attribute,
-    Path,
-    from_the_owner,
-    is_sequence,
-    keys_in,
-    leaves_of,
-    like,
-    spelled,
-)
+from .paths import Attribute, Leaf, Path, fresh, from_the_owner, keys_in, leaves_of, mapped, spelled
 from .tensors import viewed
 
 MOST_ENTRIES = 50_000_000  # that `shapes` may ask to be drawn
 PAIRED = 4  # the seed of the point at which one-hot examples come in pairs
 REGIMES = (USUAL, (0, 0.2), POSITIVE, (0, 0.01), (-1, 0.25), (0, 4), (0.5, 0.12))
-Leaf = Callable[[Path, Any], Any]
+Given = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -49,21 +38,6 @@ class Setting:
 
     def having(self, values: Mapping[str, Any]) -> "Setting":
         return replace(self, values={**self.values, **values})
-
-
-def mapped(x: Any, leaf: Leaf, path: Path = ()) -> Any:
-    """A copy of the dicts, lists and tuples in x, with `leaf` applied to all else."""
-    if len(path) < DEEPEST and isinstance(x, dict):
-        new = copy.copy(x)
-        new.update({key: mapped(x[key], leaf, (*path, key)) for key in x})
-        return new
-    if len(path) < DEEPEST and is_sequence(x):
-        return like(x, (mapped(item, leaf, (*path, i)) for i, item in enumerate(x)))
-    return leaf(path, x)
-
-
-def fresh(_: Path, x: Any) -> Any:
-    return array.copy("K") if isinstance(array := viewed(x), np.ndarray) else x
 
 
 def length(x: Array) -> float:
@@ -108,11 +82,7 @@ class Arguments:
     has the attributes of a model, and `taken` the names of the function's own parameters."""
 
     def __init__(
-        self,
-        wrt: Sequence[str],
-        shapes: Mapping[str, Any],
-        at: Mapping[str, Any],
-        taken: Collection[str],
+        self, wrt: Sequence[str], shapes: Given, at: Given, taken: Collection[str]
     ) -> None:
         self.wrt, self.given = wrt, dict(at)
         self.variables: dict[str, Expr] = {}
@@ -135,17 +105,13 @@ class Arguments:
         self.given |= dict.fromkeys(self.drawn)
         owned = [x for x in shapes if x not in self.labels and self._path(x)[0] == "self"]
         self.paths = {name: self._path(name) for name in (*wrt, *self.drawn, *owned)}
-        self.start = {
-            name: to_float(self.leaves[self.paths[name]], name).copy()
-            for name in wrt
-            if name not in self.drawn
-        }
+        starts = {name: self.leaves[self.paths[name]] for name in wrt if name not in self.drawn}
+        self.start = {name: to_float(x, name).copy() for name, x in starts.items()}
         for name in wrt:
             if name in self.labels:
                 raise ValueError(f"{name} holds labels, which have no gradient")
-            if name in self.start and not (
-                self.start[name].size and np.isfinite(self.start[name]).all()
-            ):
+        for name, x in self.start.items():
+            if not x.size or not np.isfinite(x).all():
                 raise ValueError(f"{name} must have entries, and all of them finite")
         for name in (*self.start, *owned):
             self._check_movable(name)
@@ -155,14 +121,12 @@ class Arguments:
         moved = {path[0] for path in self.paths.values()}
         self.fixed = [name for name in at if name not in moved and name != "self"]
         others = (
-            x for at, x in self.leaves.items() if at[0] == "self" and at not in self.paths.values()
+            self.leaves[at] for at in self.leaves.keys() - self.paths.values() if at[0] == "self"
         )
         if any(isinstance(x, np.ndarray | int | float) for x in others):
             self.fixed.append("the object's other attributes")
         # An argument may be a model's own array, and must not move with it.
-        self.given |= {
-            name: mapped(x, fresh, (name,)) for name, x in self.given.items() if name != "self"
-        }
+        self.given |= {k: mapped(x, fresh, (k,)) for k, x in self.given.items() if k != "self"}
 
     def _members(self, name: str) -> dict[str, Path]:
         """The float arrays of a list or a dict, each with the keys that lead on to it."""
@@ -190,11 +154,7 @@ class Arguments:
                 f"{name} is in both {found[0][-2]} and {found[1][-2]}: write one of {both}"
             )
         if not found:
-            known = [
-                *(str(path[-1]) for path in self.leaves),
-                *map(spelled, self.leaves),
-                *self.drawn,
-            ]
+            known = [*map(spelled, self.leaves), *(str(at[-1]) for at in self.leaves), *self.drawn]
             raise ValueError(f"{name} is in neither at= nor shapes={nearest(name, known)}")
         return found[0]
 
@@ -218,11 +178,8 @@ class Arguments:
         """The named sizes that the given arrays and integers fix."""
         named = named_sizes(self.variables.values())
         counts = {k: int(n) for k, n in self.given.items() if k in named and np.ndim(n) == 0}
-        arrays = {
-            x: to_float(self.leaves[self._path(name)], name)
-            for name, x in self.variables.items()
-            if name not in self.drawn
-        }
+        given = {name: x for name, x in self.variables.items() if name not in self.drawn}
+        arrays = {x: to_float(self.leaves[self._path(name)], name) for name, x in given.items()}
         shapes = [(f"the argument {name}", (name,), (n,)) for name, n in counts.items()]
         sizes = measure([*shapes, *((x.name, x.dims, value.shape) for x, value in arrays.items())])
         for x, value in arrays.items():
@@ -260,9 +217,7 @@ class Arguments:
             yield (given := self.drawn_in(rng, USUAL, 0).having(self.start))
             yield replace(self.near(given, rng, 0.01), seed=1)
             yield replace(self.near(given, rng, 0.5), seed=2)
-            shrunk = {
-                k: np.asarray(x * rng.uniform(0.5, 1, x.shape)) for k, x in self.start.items()
-            }
+            shrunk = {k: np.array(x * rng.uniform(0.5, 1, x.shape)) for k, x in self.start.items()}
             yield self.near(given.having(shrunk), rng, 0)
         for seed, regime in enumerate(REGIMES[:5] if self.start else (USUAL, *REGIMES), 3):
             yield self.drawn_in(rng, regime, seed)

@@ -101,9 +101,14 @@ def _stopping_tests(nodes: Sequence[ast.AST]) -> set[ast.Compare]:
     return {node for loop in ending for node in loop if isinstance(node, ast.Compare)}
 
 
-def _scales(statement: ast.stmt) -> bool:
-    product = statement.value if isinstance(statement, ast.Assign) else statement
-    return isinstance(getattr(product, "op", None), ast.Mult | ast.Div)
+def _test_of_a_clip(node: ast.AST) -> ast.Compare | None:
+    """That of `if norm > 5: g *= 5 / norm`, or of `g[g > 5] = 5`."""
+    match node:
+        case ast.If(ast.Compare() as test, [ast.Assign(_, product) | product], []):
+            return test if isinstance(getattr(product, "op", None), ast.Mult | ast.Div) else None
+        case ast.Assign([ast.Subscript(slice=ast.Compare() as test)], value):
+            return test if ast.dump(test.comparators[0]) == ast.dump(value) else None
+    return None
 
 
 def _watched(file: SourceFile) -> ast.Module:
@@ -123,9 +128,8 @@ def _watched(file: SourceFile) -> ast.Module:
 
     sites, tests = _sites(nodes, filter(None, map(_protected, nodes))), _stopping_tests(nodes)
     calls = (x for x in nodes if isinstance(x, ast.Call))
-    growing = _sites(
-        nodes, ((y, EXP) for x in calls if GROWING.fullmatch(called(x)) for y in x.args)
-    )
+    exps = (x for x in calls if GROWING.fullmatch(called(x)))
+    growing = _sites(nodes, ((argument, EXP) for x in exps for argument in x.args))
     for node in nodes:
         protects = sites.get(node)
         match node:
@@ -137,14 +141,8 @@ def _watched(file: SourceFile) -> ast.Module:
                 node.left, node.right = wrapped(a, role), wrapped(b, role)
             case ast.AugAssign(value=value) if protects:
                 node.value = wrapped(value, protects)
-            case ast.If(ast.Compare(comparators=[bound]) as test, body, []) if all(
-                map(_scales, body)
-            ):
-                test.comparators = [wrapped(bound, CLIP)]  # if norm > 5: g *= 5 / norm
-            case ast.Assign(
-                [ast.Subscript(slice=ast.Compare(comparators=[bound]) as test)], value
-            ) if ast.dump(bound) == ast.dump(value):
-                test.comparators = [wrapped(bound, CLIP)]  # g[g > 5] = 5
+            case _ if test := _test_of_a_clip(node):
+                test.comparators[0] = wrapped(test.comparators[0], CLIP)
             case ast.Assign([ast.Subscript()], value):
                 node.value = wrapped(value, SCORES)
             case ast.Compare(a, _, others) if node in tests:
@@ -215,9 +213,8 @@ def _clipping(program: Program, failure: Setting, holds: Callable[[], bool]) -> 
 
 def _small_numbers(holds: Callable[[], bool], verdict: Verdict) -> Cause | None:
     # A mask that is put in must lie below every score. One that is added must not round them off.
-    masks = _replace(SCORES, -MASK, 1e30, 1e30, is_negative=True) or _replace(
-        ADDED, 1e8, 1e300, -MASK
-    )
+    masks = _replace(SCORES, -MASK, 1e30, 1e30, is_negative=True)
+    masks = masks or _replace(ADDED, 1e8, 1e300, -MASK)
     if masks and holds():
         return Cause("tested", f"it holds at every point tried, with {masks} for minus infinity")
     if (bounds := _replace(EXP, FAR, inf, inf)) and holds():

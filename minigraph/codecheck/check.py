@@ -78,12 +78,8 @@ def _with_a_hessian(task: Task, blocks: Blocks | None, reference: Function | Non
         why = "it is not checked until the gradient holds"
         hessian = Result("undecided", f"the Hessian for {task.order[0]}", why)
     else:
-        of_hessian = program.task._replace(order=task.order, is_hessian=True, noun="Hessian")
-        if task.second:
-            of_hessian = of_hessian._replace(
-                first=program.second or task.second, second=None, is_hessian=False
-            )
-        program = Program(of_hessian)
+        own = program.task._replace(order=task.order, noun="Hessian", is_hessian=not task.second)
+        program = Program(own._replace(first=own.second or own.first, second=None))
         (hessian,) = checked(program, blocks_of(program, None)).parts.values()
     return combined({**result.parts, "Hessian": hessian})
 
@@ -128,9 +124,8 @@ def _unless_labels_are_binary(
         other = task._replace(shapes=texts | binary, mends=False)
         if binary and _with_a_hessian(other, blocks, reference):
             why = ZERO_OR_ONE.format(*next(iter(binary.items())))
-            return combined(
-                {k: Result("undecided", x.subject, why) for k, x in result.parts.items()}
-            )
+            parts = result.parts.items()
+            return combined({name: Result("undecided", x.subject, why) for name, x in parts})
     return result
 
 
@@ -158,9 +153,7 @@ def in_order(wrt: Names) -> list[str | None]:
     order: list[Any] = list(wrt) if isinstance(wrt, list | tuple) else [wrt]
     names = [name for name in order if name is not None]
     if not names or not all(isinstance(x, str) for x in names) or len(set(names)) < len(names):
-        raise ValueError(
-            f"wrt must be an argument's name, or a list of different ones, not {wrt!r}"
-        )
+        raise ValueError(f"wrt must be a name, or a list of different ones, not {wrt!r}")
     return order
 
 

@@ -61,9 +61,8 @@ def counterexample(probe: Probe) -> Counterexample:
     jacobian = probe.outputs.jacobians.get(probe.block.argument)
     if claimed.size <= MOST_WRITTEN and jacobian is None:
         step = probe.step / 10
-        ends = probe.losses(
-            [t * _unit(probe, i) for i in range(claimed.size) for t in (step, -step)]
-        )
+        units = [_unit(probe, i) for i in range(claimed.size)]
+        ends = probe.losses([t * unit for unit in units for t in (step, -step)])
         slopes = (ends[::2] - ends[1::2]) / (2 * step)
         return replace(example, true=slopes.reshape(claimed.shape), first_index=first)
     index = _wrong_entry(probe, claimed)

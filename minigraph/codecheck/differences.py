@@ -151,9 +151,7 @@ class Probe:
         """Is the last gap within the rounding error of the claim itself, as its jitter shows?"""
         beside = OFFSETS + 2  # not across the point itself, where the code may take a shortcut
         nearby = self.claims([t * 1e-6 * spread(self.x) * v for t in beside])
-        if (
-            nearby is None
-        ):  # so close by, it is the code's rounding that fails, as in a singular inv
+        if nearby is None:  # so close by, the code's rounding fails, as in a singular inv
             return True
         along = np.array([np.sum(g * v) for g in nearby])
         return bool(self.gap < MARGIN * length(along - _POWERS @ _FIT @ along))

@@ -24,11 +24,8 @@ def short(path: str) -> str:
 
 def _identity(code: CodeType) -> Any:
     """Several lambdas may share a line."""
-    return (
-        code.co_qualname,
-        code.co_firstlineno,
-        code.co_name == "<lambda>" and (*code.co_positions(),),
-    )
+    place = (*code.co_positions(),) if code.co_name == "<lambda>" else ()
+    return code.co_qualname, code.co_firstlineno, place
 
 
 def _functions(module: CodeType) -> Iterator[CodeType]:

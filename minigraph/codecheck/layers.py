@@ -45,10 +45,8 @@ def check_layer(
     `wrt` defaults to the float arrays, in the order of forward's arguments, and the weights whose
     gradients the layer stores. `forward` may be a whole layer, of NumPy, torch or jax.
     """
-    task = Task(
-        forward, backward, in_order(wrt) if wrt else [], shapes or {}, at or {}, grads or {}
-    )
-    return layer_verdict(task, None)
+    order = in_order(wrt) if wrt else []
+    return layer_verdict(Task(forward, backward, order, shapes or {}, at or {}, grads or {}), None)
 
 
 def layer_verdict(task: Task, reference: Function | None) -> Result:
@@ -79,9 +77,7 @@ def _float_inputs(task: Task) -> list[str]:
 
     def has_arrays(name: str) -> bool:
         if name not in task.at:
-            return name in task.shapes and not {"scalar", "labels"} & {
-                *str(task.shapes[name]).split()
-            }
+            return {"scalar", "labels"}.isdisjoint(str(task.shapes.get(name, "scalar")).split())
         leaves = [*map(is_float_array, leaves_of([task.at[name]]).values())]
         if task.library:
             return any(leaves)

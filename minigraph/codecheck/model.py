@@ -26,9 +26,8 @@ class Model:
 
     @property
     def parts(self) -> dict[str, Any]:
-        return self.passed | (
-            with_class_floats(self.owner) if is_object(self.owner) else self.attributes
-        )
+        own = with_class_floats(self.owner) if is_object(self.owner) else self.attributes
+        return self.passed | own
 
     def leaves(self) -> dict[Path, Any]:
         """All that it now holds."""

@@ -83,11 +83,9 @@ class Numbers:
     def _nearby(self, probe: Probe, scale: float) -> Outcome:
         setting = self.program.arguments.near(probe.setting, self.rng, 0.003, scale)
         outputs = attempt(self.program, setting)
-        return (
-            self._compare(Probe(self.program, self.block, setting, outputs))
-            if outputs
-            else "unclear"
-        )
+        if not outputs:
+            return "unclear"
+        return self._compare(Probe(self.program, self.block, setting, outputs))
 
     def _standing(self, probe: Probe) -> Literal["real", "isolated", "doubtful"]:
         """A kink is gone at the next point, and an accident of rounding at another scale."""

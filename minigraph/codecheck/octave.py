@@ -16,12 +16,16 @@ import numpy as np
 _IGNORED = re.compile(r"(?ms:^\s*%\{\s*$.*?^\s*%\}\s*$)|[%#].*|\.\.\..*\n")
 _HEAD = re.compile(r"\s*function\b\s*(?:([^=(\n]*)=)?\s*\w+[ \t]*(?:\(([^)]*)\))?")
 _COMPARED = re.compile(r"[<>]=?\s*-?(\d*\.?\d+(?:[eE][-+]?\d+)?)")
-TRIAL_SECONDS = 30  # for one batch of edited code
+TRIAL_SECONDS = 8  # for one batch of edited code
 CALLER = Path(__file__).with_name("minigraph_calls.m")
 
 
 class OctaveError(RuntimeError):
     """The user's function failed in Octave."""
+
+
+def _in_python(name: str) -> str:
+    return name + "_" if iskeyword(name) else name  # since it cannot write lambda=...
 
 
 def _session() -> Any:
@@ -56,14 +60,9 @@ class OctaveFunction:
         self.outputs, self.inputs = (re.findall(r"\w+|~", names or "") for names in head.groups())
         if "varargin" in self.inputs:
             self.inputs.pop()
-        # Python cannot write lambda=..., so lambda_ stands for it too.
-        named = [
-            f"_{i}" if x == "~" else x + ("_" if iskeyword(x) else "")
-            for i, x in enumerate(self.inputs)
-        ]
-        self.__signature__ = Signature(
-            [Parameter(x, Parameter.POSITIONAL_OR_KEYWORD) for x in named]
-        )
+        named = [_in_python(f"_{i}" if x == "~" else x) for i, x in enumerate(self.inputs)]
+        kind = Parameter.POSITIONAL_OR_KEYWORD
+        self.__signature__ = Signature([Parameter(name, kind) for name in named])
         self.definitions: list[str] = []  # edited functions, which stand in for the files' own
         _session()
 
@@ -74,11 +73,10 @@ class OctaveFunction:
         return shorter
 
     def _ordered(self, keywords: Mapping[str, Any]) -> list[Any]:
-        keywords = {name + ("_" if iskeyword(name) else ""): x for name, x in keywords.items()}
+        keywords = {_in_python(name): x for name, x in keywords.items()}
         given = self.__signature__.bind_partial(**keywords).arguments
-        if skipped := [
-            x for x in list(self.__signature__.parameters)[: len(given)] if x not in given
-        ]:
+        first = list(self.__signature__.parameters)[: len(given)]
+        if skipped := [name for name in first if name not in given]:
             raise TypeError(f"{self.path.name} needs a value for {skipped[0].rstrip('_')}")
         return list(given.values())
 
@@ -100,12 +98,10 @@ class OctaveFunction:
         changes = tuple(_column(row[i]) for row in rows for i in varying)
         request = tuple(map(_column, rows[0])), np.array(varying) + 1.0, changes, len(rows), outputs
         texts = tuple("\f".join(each) or " " for each in edits or [self.definitions])
-        place = str(self.path.parent), self.path.stem
+        place = str(CALLER), str(self.path.parent), self.path.stem
         limit = TRIAL_SECONDS if edits or self.definitions else None
         try:
-            flat = _session().feval(
-                str(CALLER), *place, *request, texts, verbose=False, timeout=limit
-            )
+            flat = _session().feval(*place, *request, texts, verbose=False, timeout=limit)
         except Oct2PyError as error:
             lines = [x for x in str(error).splitlines()[1:] if "minigraph_calls" not in x]
             raise OctaveError(f"{self.path.name}: " + "\n".join(lines or [str(error)])) from None

@@ -70,10 +70,8 @@ def _other_arrays(program: Program, setting: Setting) -> Iterator[tuple[Path, Ar
         losses = {_loss_with(program, setting, {path: k * drawn}) for k in (1, 1.001)}
         is_binary = len(losses) == 1 or _BINARY.fullmatch(last_name(path))
         if not last_name(path).strip("_").startswith("one"):  # as a column of ones is meant to be
-            yield (
-                path,
-                conform(drawn, "binary" if is_binary else program.arguments.domain(spelled(path))),
-            )
+            domain = "binary" if is_binary else program.arguments.domain(spelled(path))
+            yield path, conform(drawn, domain)
 
 
 def numbers(program: Program) -> dict[Path, Any]:
@@ -83,11 +81,8 @@ def numbers(program: Program) -> dict[Path, Any]:
         found |= {(name,): p.default for name, p in parameters(function).items()}
     found |= {**program.arguments.leaves, **program.options}
     varied = {*program.arguments.paths.values(), *((x,) for x in program.arguments.space.free)}
-    return {
-        path: x
-        for path, x in found.items()
-        if isinstance(x, int | float | np.number) and not isinstance(x, bool) and path not in varied
-    }
+    own = ((path, x) for path, x in found.items() if path not in varied and type(x) is not bool)
+    return {path: x for path, x in own if isinstance(x, int | float | np.number)}
 
 
 def _operands(program: Program, *ops: type) -> set[str]:

@@ -9,23 +9,9 @@ from ..result import listed
 from .paths import Path, from_the_owner, keys_in, spelled
 from .tensors import viewed
 
-SPELLINGS: tuple[str, ...] = (
-    "d{}",
-    "d_{}",
-    "grad{}",
-    "grad_{}",
-    "{}grad",
-    "{}_grad",
-    "{}_grads",
-    "nabla_{}",
-)
-SPELLINGS += ("dLd{}", "dL_d{}", "dJd{}", "dJ_d{}", "dEd{}", "dE_d{}")
-GRADIENTS = (
-    "grad",
-    "grads",
-    "gradient",
-    "gradients",
-)  # what holds gradients by their arrays' names
+SPELLINGS = ["d{}", "d_{}", "grad{}", "grad_{}", "{}grad", "{}_grad", "{}_grads", "nabla_{}"]
+SPELLINGS += ["dLd{}", "dL_d{}", "dJd{}", "dJ_d{}", "dEd{}", "dE_d{}"]
+GRADIENTS = ("grad", "grads", "gradient", "gradients")  # what holds them by their arrays' names
 WEIGHTS = ("params", "parameters", "weights")
 VALUES = ("data", "value", "val")  # of a parameter that is an object, and has a `grad` too
 Order = Sequence[str | None]
@@ -168,9 +154,8 @@ def _is_usual_place(place: Path, array: Path) -> bool:
 def left_at(path: Path, leaves: Mapping[Path, Any]) -> Path | None:
     """Where a model has left the gradient for the array at the path."""
     numbers = {at: x for at, x in leaves.items() if isinstance(x, np.ndarray | float)}
-    found = {
-        id(x): at for at, x in numbers.items() if _is_usual_place(at[1:], from_the_owner(path))
-    }
+    own = from_the_owner(path)
+    found = {id(x): at for at, x in numbers.items() if _is_usual_place(at[1:], own)}
     if len(found) > 1:
         first, *_ = places = list(map(spelled, found.values()))
         advice = f'say which, as in grads={{"{spelled(path)}": "{first}"}}'

@@ -1,5 +1,6 @@
 """The way to an array that an argument or a model holds, such as layers[0].W."""
 
+import copy
 import re
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -14,6 +15,7 @@ from .tensors import library_of, viewed
 
 DEEPEST = 7  # keys in a path
 Path = tuple[Any, ...]  # an argument's name, or "self", and the keys that lead into it
+Leaf = Callable[[Path, Any], Any]
 
 
 class Attribute(str):
@@ -43,6 +45,21 @@ def like(sequence: Any, items: Iterable[Any]) -> Any:
 def leaves_of(x: Any, view: Callable[[Any], Any] = viewed) -> dict[Path, Any]:
     """All that is no dict, list or tuple. Under "self", objects are looked into as well."""
     return {path: view(leaf) for path, leaf in _leaves(x, (), ())}
+
+
+def mapped(x: Any, leaf: Leaf, path: Path = ()) -> Any:
+    """A copy of the dicts, lists and tuples in x, with `leaf` applied to all else."""
+    if len(path) < DEEPEST and isinstance(x, dict):
+        new = copy.copy(x)
+        new.update({key: mapped(x[key], leaf, (*path, key)) for key in x})
+        return new
+    if len(path) < DEEPEST and is_sequence(x):
+        return like(x, (mapped(item, leaf, (*path, i)) for i, item in enumerate(x)))
+    return leaf(path, x)
+
+
+def fresh(_: Path, x: Any) -> Any:
+    return array.copy("K") if isinstance(array := viewed(x), np.ndarray) else x
 
 
 def _leaves(x: Any, path: Path, above: tuple[int, ...]) -> Iterator[tuple[Path, Any]]:

@@ -16,6 +16,8 @@ from itertools import count
 from types import CodeType, FrameType, FunctionType
 from typing import Any, TextIO
 
+from .ownership import is_users_frame
+
 _LOCK = threading.RLock()
 Observer = Callable[[FrameType, str, Any], Any]
 
@@ -90,10 +92,12 @@ def observed(on_call: Observer, on_line: Observer | None = None) -> Iterator[Non
 
 
 def at_most(lines: int) -> AbstractContextManager[None]:
-    """Raise Overdue once so many lines have run. Unlike a clock, every machine agrees on that."""
+    """Raise Overdue once so many of the user's lines have run. Every machine agrees on that."""
     counter = count()
 
-    def on_line(*_: object) -> Observer:
+    def on_line(frame: FrameType, event: str, _: object) -> Observer | None:
+        if event == "call":
+            return on_line if is_users_frame(frame) else None
         if next(counter) > lines:
             raise Overdue
         return on_line

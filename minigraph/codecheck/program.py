@@ -10,13 +10,13 @@ import numpy as np
 from ..engine.shapes import Array, describe, to_float
 from ..result import listed
 from . import jacobians, pairing
-from .arguments import Arguments, Setting, fresh, mapped, spread
+from .arguments import Arguments, Setting, spread
 from .jacobians import Jacobian, Layout
 from .model import Model
 from .octave import OctaveFunction
 from .pairing import Misuse, Order, by_order, given_places, in_dicts, left_at, with_filled
 from .passes import Backward, is_scalar, left_output
-from .paths import Path, leaves_of, spelled
+from .paths import Path, fresh, leaves_of, mapped, spelled
 from .precision import DOUBLE, of_stored, of_type
 from .random_state import RandomState
 from .state import Change, State
@@ -53,6 +53,7 @@ class Program:
         first, second = self.first, self.second = task.first, task.second
         self.takes = [takes(f) for f in (first, second) if f is not None]
         self.named, self.in_octave = named_parameters(first), isinstance(first, OctaveFunction)
+        self.octave_functions = [x for x in (first, second) if isinstance(x, OctaveFunction)]
         self.model = Model(task)
         others = (x for x in task.at if x not in task.order and not self._is_taken(x))
         paths = {name: found for name in others if (found := self.model.paths_to(name))}
@@ -184,19 +185,22 @@ class Program:
         drawn = self.arguments.labels.keys() & setting.values.keys() if self.in_octave else ()
         return setting.having({name: setting.values[name] + 1 for name in drawn})
 
+    def _is_accumulator(self, name: str, x: Any) -> bool:
+        """Is it an argument that gradients are added to? A layer's `grad` comes from upstream."""
+        wrt = self.arguments.wrt
+        is_sum = name in pairing.GRADIENTS and not self.backward
+        arrays = () if self.takes[0](name) else wrt
+        return name not in wrt and (is_sum or pairing.is_accumulator(name, x, arrays))
+
     def keywords(self, which: int, setting: Setting) -> dict[str, Any]:
         """Fresh arguments for the first function or the second."""
-        setting, wrt = self.as_passed(setting), self.arguments.wrt
+        setting = self.as_passed(setting)
         given: dict[str, Any] = {k: n for k, n in setting.sizes.items() if k in self.named}
         given |= {path[0]: x for path, x in self.options.items() if not path[1:]}
         for name in self.arguments.given:
             if name != "self" and self.takes[which](name):
                 given[name] = x = self.arguments.at(setting, name, fresh, self.options)
-                is_backwards = which and not self.takes[0](name)
-                is_sum = not self.backward and name in pairing.GRADIENTS  # and no upstream one
-                if name not in wrt and (
-                    is_sum or pairing.is_accumulator(name, x, wrt if is_backwards else ())
-                ):
+                if self._is_accumulator(name, x):
                     given[name] = mapped(x, _cleared)
         given = {name: x for name, x in given.items() if self.takes[which](name)}
         return mapped(given, self.tensors.converted) if self.tensors.libraries else given
@@ -326,9 +330,8 @@ class Program:
         paths = {x: arguments.paths[x] for x in arguments.wrt if x not in found}
         named, rest = in_dicts(returned, paths)
         found |= named
-        order = [
-            x for x in self.order if not x or not found.keys() >= {*arguments.groups.get(x, [x])}
-        ]
+        groups = arguments.groups
+        order = [x for x in self.order if not x or not found.keys() >= {*groups.get(x, [x])}]
         if self.task.library:  # its rules may give None, which counts as 0
             return {name: found.get(name) for name in arguments.wrt}
         if lacking := [name for name in arguments.wrt if name not in found]:
@@ -338,7 +341,7 @@ class Program:
                 raise Misuse("the function returns no gradient after the loss")
             inputs = self.task.layer or ()
             are_scalars = len(order) > 1 and all(map(arguments.is_scalar, arguments.wrt))
-            gradients, self.paired_by = by_order(rest, order, inputs, arguments.groups, are_scalars)
+            gradients, self.paired_by = by_order(rest, order, inputs, groups, are_scalars)
             found |= gradients
         return {name: found[name] for name in arguments.wrt}
 
@@ -390,9 +393,8 @@ class Program:
             if value.size == 1:
                 gradients[name] = g = self._shaped_like(x, g)
                 if g.shape != x.shape:
-                    misfits[name] = (
-                        f"the gradient {describe(g.shape)} but {name} {describe(x.shape)}"
-                    )
+                    own, wanted = describe(g.shape), describe(x.shape)
+                    misfits[name] = f"the gradient {own} but {name} {wanted}"
             elif layout := self._layout(name, setting, g, value):
                 matrices[name] = Jacobian(g, layout, "F" if self.in_octave else "C")
                 u = jacobians.weights(value.shape, setting.seed)
@@ -442,9 +444,8 @@ class Program:
 
 
 def _weighted(arrays: Sequence[Array], weights: Sequence[Array]) -> float:
-    return float(
-        sum(np.where(u == 0, 0, x * u).sum() for x, u in zip(arrays, weights, strict=True))
-    )
+    pairs = zip(arrays, weights, strict=True)
+    return float(sum(np.where(u == 0, 0, x * u).sum() for x, u in pairs))
 
 
 def _loss(value: Array, setting: Setting) -> float:

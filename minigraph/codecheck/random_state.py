@@ -37,7 +37,7 @@ class RandomState:
         self.sources = list(map(_source, (random, np.random, *own)))
         if torch := sys.modules.get("torch"):
             self.sources.append(
-                Source(torch.get_rng_state, torch.set_rng_state, partial(torch.rand, 1))
+                Source(torch.get_rng_state, torch.set_rng_state, lambda: torch.rand(1))
             )
         self.states = [source.get() for source in self.sources]
 

@@ -1,6 +1,6 @@
 """A right gradient of the wrong loss is still a wrong answer, so the loss is compared too."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -65,11 +65,8 @@ def against(
             edited = _values(program, program.first, settings)
             return _agree(program, [*map(_gap, edited, true)], usual, tame)
 
-        cause = (
-            None
-            if (agree := _agree(program, gaps, usual, tame))
-            else causes.cause(program, settings[:1], holds, "wrong")
-        )
+        agree = _agree(program, gaps, usual, tame)
+        cause = None if agree else causes.cause(program, settings[:1], holds, "wrong")
     if agree or (cause and not cause.mistakes):
         gap = np.nanmedian(gaps)
         why = f"{words[1]} by about {gap:.0e} of itself"
@@ -77,7 +74,7 @@ def against(
     worst = int(np.flatnonzero(np.array(gaps) >= np.nanmax(gaps) / 2)[0])
     at = program.as_passed(settings[worst])
     example = Counterexample(dict(at.sizes), dict(at.values), own[worst], true[worst])
-    return _reported(result, example, zip(own, true, strict=True), *words)
+    return _reported(result, example, _ratio(own, true), *words)
 
 
 def _with_passes(result: Result, verdict: Verdict, why: str) -> Result:
@@ -86,20 +83,19 @@ def _with_passes(result: Result, verdict: Verdict, why: str) -> Result:
 
 
 @np.errstate(all="ignore")
+def _ratio(own: Sequence[Array], true: Sequence[Array]) -> str:
+    each = (b.ravel() / a.ravel() for a, b in zip(own, true, strict=True) if a.size == b.size)
+    ratios = [x for array in each for x in array if np.isfinite(x)]
+    is_constant = ratios and np.allclose(ratios, ratios[0], 1e-6, 0)
+    return f", which is this one times {ratios[0]:.5g}" if is_constant else ""
+
+
 def _reported(
-    result: Result,
-    example: Counterexample,
-    pairs: Iterable[tuple[Array, Array]],
-    reason: str,
-    text: str,
+    result: Result, example: Counterexample, ratio: str, reason: str, text: str
 ) -> Result:
-    ratios = [
-        x for a, b in pairs if a.size == b.size for x in b.ravel() / a.ravel() if np.isfinite(x)
-    ]
     if is_misshapen := example.claimed.size != example.true.size:
-        text += f": it {describe(example.claimed.shape)}, and that {describe(example.true.shape)}"
-    elif ratios and np.allclose(ratios, ratios[0], 1e-6, 0):
-        text += f", which is this one times {ratios[0]:.5g}"
+        ratio = f": it {describe(example.claimed.shape)}, and that {describe(example.true.shape)}"
+    text += ratio
     parts, mistakes = {}, [Mistake("wrong-loss", text)]
     for name, part in result.parts.items():
         notes = [("why", text)]  # a repair of the gradient would only fit it to the wrong loss

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from ..engine.shapes import Array
-from .arguments import Setting, fresh
+from .arguments import Setting
 from .numbers import attempt
-from .paths import Path, last_name, spelled
+from .paths import Path, fresh, last_name, spelled
 from .program import Program
 from .provenance import assignments, made_from
 from .tensors import viewed
@@ -62,9 +62,8 @@ def _others(program: Program, root: str) -> dict[int, list[Path]]:
         if path[0] != root or path in varied or isinstance(x, str | int | list | dict | None):
             continue
         if isinstance(x, np.ndarray):
-            if any(np.shares_memory(x, y) for y in moving) or (
-                x.size > 1 and np.isin(x, (0, 1)).all()
-            ):
+            is_mask = x.size > 1 and np.isin(x, (0, 1)).all()
+            if is_mask or any(np.shares_memory(x, y) for y in moving):
                 continue
         if not inspect.isroutine(x):
             found[id(x)].append(path)

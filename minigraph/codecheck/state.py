@@ -90,6 +90,15 @@ def _parts(x: Any) -> Iterable[Any]:
     return (getattr(x, "__dict__", None), type(x)) if own else ()
 
 
+def _copied(x: Any) -> Any:
+    return dict(x) if isinstance(x, dict) else list(x)
+
+
+def _differs(a: Any, b: Any) -> bool:
+    now, then = ([*x.keys(), *x.values()] if isinstance(x, dict) else x for x in (a, b))
+    return len(now) != len(then) or not all(map(is_, now, then))
+
+
 class State:
     """All that the roots reach, as it is now."""
 
@@ -108,13 +117,9 @@ class State:
         self.arrays = [x for x in arrays if x.flags.writeable and 0 not in x.strides]
         self.contents = [(x, x.copy()) for x in self.arrays]
         collections = (x for x in self.objects if isinstance(x, COLLECTIONS))
-        self.items: list[tuple[Any, Any]] = [
-            (x, dict(x) if isinstance(x, dict) else list(x)) for x in collections
-        ]
+        self.items: list[tuple[Any, Any]] = [(x, _copied(x)) for x in collections]
         owners = (x for x in self.objects if is_users(type(x)))
-        self.caches = [
-            (x, *member) for x in owners for member in getmembers_static(type(x), _is_cache)
-        ]
+        self.caches = [(x, *y) for x in owners for y in getmembers_static(type(x), _is_cache)]
         self.functions = [x for x in self.objects if isinstance(x, FunctionType) and is_users(x)]
         self.appends = Appends((x for x, _ in self.items), self.functions)
 
@@ -123,16 +128,10 @@ class State:
             if whole or x.size <= LARGE:
                 x[...] = old
         for collection, items in self.items:
-            if self.appends.taken_back(collection, items):
-                continue
-            now, then = (
-                [*x.keys(), *x.values()] if isinstance(x, dict) else x for x in (collection, items)
-            )
-            if len(now) != len(then) or not all(map(is_, now, then)):
+            if not self.appends.taken_back(collection, items) and _differs(collection, items):
                 collection.clear()
-                (collection.extend if isinstance(collection, list | deque) else collection.update)(
-                    items
-                )
+                fill = collection.extend if hasattr(collection, "extend") else collection.update
+                fill(items)
         for holder, name, value in self.places:
             if _get(holder, name) is not value:
                 _set(holder, name, value)

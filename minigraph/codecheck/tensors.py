@@ -43,9 +43,8 @@ class Tensors:
 
     def precision(self) -> AbstractContextManager[Any]:
         jax = sys.modules.get("jax")
-        return (
-            jax.enable_x64() if jax and jax in self.libraries and self.is_double else nullcontext()
-        )
+        is_for_jax = jax in self.libraries and self.is_double
+        return jax.enable_x64() if jax and is_for_jax else nullcontext()
 
     def upstream(self, output: Any, values: Any) -> Any:
         """A copy of the values, of the output's kind."""

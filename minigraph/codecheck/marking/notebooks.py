@@ -77,10 +77,9 @@ def _globals(piece: Piece) -> set[str]:
         found |= {x.get_name() for x in table.get_symbols() if x.is_global() and x.is_referenced()}
     if isinstance(piece.node, ast.Import | ast.ImportFrom):
         return {"sys"}  # whose path may have been changed
-    replaces = ast.FunctionDef | ast.ClassDef | ast.Assign
-    return (
-        found if isinstance(piece.node, replaces | ast.AnnAssign) else found | _changed(piece.node)
-    )
+    if isinstance(piece.node, ast.FunctionDef | ast.ClassDef | ast.Assign | ast.AnnAssign):
+        return found
+    return found | _changed(piece.node)
 
 
 def needed(path: Path, names: Sequence[str]) -> list[Piece]:

@@ -83,17 +83,13 @@ class Question:
         roots = [] if self.objective is None else [self.objective]
         used = (x.name for x in walk(roots) if x.op is ops.VAR)
         if others := sorted(set(used) - self.variables.keys()):
-            raise ValueError(
-                f"the objective of {path} uses {listed(others)}, which no code is given"
-            )
+            raise ValueError(f"the loss of {path} uses {listed(others)}, which no code is given")
 
     def set_for(self, task: Task, is_layer: bool) -> tuple[Task, Function | None]:
         """Python cannot name an argument lambda, so lambda_ serves too. A layer's gradients are in
         the order of its arguments, and a `given` gradient is none of those."""
-        takes, first_label = (
-            named_parameters(task.first),
-            int(isinstance(task.first, OctaveFunction)),
-        )
+        takes = named_parameters(task.first)
+        first_label = int(isinstance(task.first, OctaveFunction))
         outputs = self.outputs if is_layer else {}
         variables = {name: x for name, x in self.variables.items() if x not in outputs}
         own = {x: x + "_" if iskeyword(x) and not first_label else x for x in variables}

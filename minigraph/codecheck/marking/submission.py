@@ -76,9 +76,8 @@ def _defines(path: Path, name: str, folder: Path) -> bool:
             text = "\n".join(source for _, source in cells(path))
         except (ValueError, LookupError, TypeError):  # its row will say that it is damaged
             return True
-    return bool(
-        re.search(rf"(?m)^((def|class) +{word}\b|{word} *= *(lambda\b|[^\W\d]\w* *$))", text)
-    )
+    definition = rf"(?m)^((def|class) +{word}\b|{word} *= *(lambda\b|[^\W\d]\w* *$))"
+    return bool(re.search(definition, text))
 
 
 def submissions_in(path: Path, name: str) -> tuple[list[Path], list[Path]]:

@@ -10,7 +10,7 @@ from ...repair.code.matlab import MatlabFile
 from ...repair.code.statements import MATLAB, Changes, Seen, Statement, applied
 from ..arguments import Setting
 from ..editing import short
-from ..octave import OctaveError, OctaveFunction
+from ..octave import OctaveError
 from ..program import Outputs, Program
 
 ARITHMETIC = set(
@@ -24,14 +24,12 @@ ARITHMETIC = set(
 
 
 class MatlabCode:
-    language, batch, seconds = MATLAB, 150, 12.0
+    language, batch, seconds = MATLAB, 150, 10.0
 
     def __init__(self, program: Program, setting: Setting) -> None:
         self.program, self.files = program, dict[Path, MatlabFile]()
         self.deadline = self.clock() + self.seconds
-        self.functions = [
-            x for x in (program.first, program.second) if isinstance(x, OctaveFunction)
-        ]
+        self.functions = program.octave_functions
         waiting = [x.path for x in self.functions]
         for path in waiting:
             if path not in self.files:
@@ -40,13 +38,12 @@ class MatlabCode:
                 beside = (path.with_name(x + ".m") for x in sorted(file.words((0, len(file.text)))))
                 waiting += filter(Path.is_file, beside)
         self.safe = self._safe_functions()
-        every = [
-            x
-            for file in self.files.values()
-            for x in file.statements()
-            if file.words(x.span) <= ARITHMETIC | self.safe | file.variables
-        ]
+        every = [x for file in self.files.values() for x in self._editable(file)]
         self.statements = self._watched(every, setting)
+
+    def _editable(self, file: MatlabFile) -> list[Statement]:
+        known = ARITHMETIC | self.safe | file.variables
+        return [x for x in file.statements() if file.words(x.span) <= known]
 
     def _safe_functions(self) -> set[str]:
         """The user's functions that only compute."""
@@ -60,16 +57,10 @@ class MatlabCode:
 
     def _watched(self, every: list[Statement], setting: Setting) -> list[Statement]:
         """Each statement learns what its names hold."""
-        notes = {
-            (x.source, (x.span[0], x.span[0])): f"minigraph_note({i}); "
-            for i, x in enumerate(every)
-        }
-        helpers = [
-            name
-            for file in self.files.values()
-            for name, takes in file.defines.items()
-            if name in self.safe and takes and "," not in takes
-        ]
+        starts = ((x.source, (x.span[0], x.span[0])) for x in every)
+        notes = {start: f"minigraph_note({i}); " for i, start in enumerate(starts)}
+        defined = (pair for file in self.files.values() for pair in file.defines.items())
+        helpers = [x for x, takes in defined if x in self.safe and takes and "," not in takes]
         self.run([notes], setting)
         for turn, line in enumerate(self.functions[0].notes().strip().splitlines(), 1):
             number, name, kind, value, *sizes = line.split()

@@ -9,21 +9,22 @@ from typing import TypeVar
 
 import numpy as np
 
+from ...engine.shapes import Array
 from ...repair.catalogue import MISTAKES, Named, of_a_constant
 from ...repair.code.report import Repair, mended, suspected
 from ...repair.code.slips import Slip, Slips
 from ...repair.code.statements import Changes, Statement
 from ...result import Result, worst
-from ..arguments import fresh, length
+from ..arguments import length
 from ..differences import Block
 from ..examination import Examination, is_about_shapes
 from ..numbers import attempt
-from ..paths import Path
+from ..paths import Path, fresh
 from ..process import Overdue, Watchdog
 from ..program import Outputs
 from .matlab import MatlabCode
 from .python import PythonCode
-from .search import Code, Search, nudged
+from .search import Code, Search
 from .target import Target
 from .variations import Trial, Variation, variations
 
@@ -33,6 +34,7 @@ GRACE = 1.3  # times the search's own seconds, by when a repair must have been c
 # These edits cannot stand in for a number, so they do not fit one size or option by chance.
 OF_FORM = {"sign", "transpose", "untranspose", "turn", "product", "direction", "compare", "update"}
 OF_FORM |= {"repeats", "move", "copy"}
+NARROW = ", for the given options and shapes only"  # as pooling without overlap may be meant
 NO_SOURCE = "no line can be edited: the source is not at hand, or its lines do more than compute"
 NO_SUSPECT = "no small edit was found. Every line that feeds this gradient feeds the loss too"
 NO_EDIT = "no small edit was found. These lines feed the wrong gradients, and not the loss"
@@ -63,7 +65,7 @@ class Mender:
             search = self.search = self._search()
             repair = None
             if search.wrong and np.isfinite(search.target.loss):
-                repair = search.repair() or self._narrow_repair()
+                repair = search.repair() or self._first_that_passes(self.narrow, NARROW)
             effect = repair and self._effect(search.before, search.outputs_with(repair.slips))
         if repair:
             return {x: mended(self.before[x], repair, effect) for x in self.wrong}
@@ -78,30 +80,24 @@ class Mender:
         with self.code.edited(self._way_past() if self.examination.crash else {}):
             outputs = None if self.examination.crash else attempt(program, setting)
             target = Target(program, known, self.wrong, setting, outputs)
-        if example := self.before[self.wrong[0]].counterexample:
-            entry = [i - example.first_index for i in example.entry or ()] or example.worst
-            if outputs and not outputs.jacobians:
-                target.wrong_entry = self.wrong[0], (*entry,)
-        return Search(self.code, target, self._chosen, self.code.deadline)
+        return Search(self.code, target, self._chosen)
 
     def _effect(self, before: Outputs | None, after: Outputs | None) -> Named | None:
         """What a repair does to all the wrong gradients, if it only transposes or scales them."""
         if not before or not after:
             return None
-        pairs = [(before.claimed(x.argument), after.claimed(x.argument)) for x in self.wrong]
-        if all(
-            a.ndim == 2 and a.shape == b.T.shape and np.allclose(a, b.T, 1e-12, 0) for a, b in pairs
-        ):
+        pairs = [(before.claimed(x.argument), after.claimed(x.argument).T) for x in self.wrong]
+        if all(a.ndim == 2 and a.shape == b.shape and np.allclose(a, b, 1e-9, 0) for a, b in pairs):
             return MISTAKES["layout"]
         if before.misfits:
             return None
-        old, new = (
-            np.hstack([x.of(y.gradients[x.argument]).ravel() for x in self.wrong])
-            for y in (before, after)
-        )
+        old, new = self._entries(before), self._entries(after)
         c = float(old @ new / (old @ old))
         is_multiple = length(c * old - new) < self.program.noise * length(new)
         return of_a_constant(abs(c + 1) < 1e-3, is_on_one_term=False) if is_multiple else None
+
+    def _entries(self, outputs: Outputs) -> Array:
+        return np.hstack([x.of(outputs.gradients[x.argument]).ravel() for x in self.wrong])
 
     def _suspected(self, block: Block, search: Search) -> Result:
         if not self.code.statements:
@@ -131,7 +127,7 @@ class Mender:
             ran = self.code.run([x.changes for x in batch], self.setting)
             for slip, outputs in zip(batch, ran, strict=True):
                 if outputs and slip.statement not in in_the_loss:
-                    others = self.code.run(edits, self.setting) if (edits := nudged(slip)) else []
+                    others = self.code.run(edits, self.setting) if (edits := slip.nudged()) else []
                     if (losses := {x.loss for x in others if x}) == {outputs.loss}:
                         return slip.changes
                     in_the_loss |= {slip.statement} if losses else set()
@@ -168,23 +164,22 @@ class Mender:
                 refusing.append((outcomes.count(None), slips))
             elif verdict := self._with(slips, self._verdict):
                 return Repair(slips, verdict)
-        for _, slips in sorted(refusing, key=itemgetter(0)):
-            if verdict := self._with(slips, self._verdict):
-                return Repair(slips, verdict)
-        return None
+        return self._first_that_passes(refusing, "")
 
-    def _narrow_repair(self) -> Repair | None:
-        """The code may be meant for some options only, as pooling without overlap is."""
-        for _, slips in sorted(self.narrow, key=itemgetter(0))[:2]:
+    def _first_that_passes(
+        self, rivals: list[tuple[int, Sequence[Slip]]], scope: str
+    ) -> Repair | None:
+        for _, slips in sorted(rivals, key=itemgetter(0)):
             if verdict := self._with(slips, self._verdict):
-                return Repair(slips, f"{verdict}, for the given options and shapes only")
+                return Repair(slips, verdict + scope)
         return None
 
     def _with(self, slips: Sequence[Slip], test: Callable[[], Outcome]) -> Outcome | None:
         """The edited code may fail in any way."""
         changes = {at: text for slip in slips for at, text in slip.changes.items()}
         left = self.code.deadline + (GRACE - 1) * self.code.seconds - self.code.clock()
-        with suppress(Exception, Overdue), self.code.rewritten(changes), self.watchdog.limit(left):
+        limit = self.watchdog.limit(np.inf if self.program.in_octave else left)  # it has its own
+        with suppress(Exception, Overdue), self.code.rewritten(changes), limit:
             return test() if left > 0 else None
         return None
 

@@ -40,27 +40,13 @@ class Definition(NamedTuple):
         return next(x for x in codes if x.co_qualname.endswith(f"{self.owner}.{old.co_name}"))
 
 
-def _first_line(node: ast.FunctionDef | ast.Lambda) -> int:
-    return min(x.lineno for x in (node, *getattr(node, "decorator_list", ())))
-
-
-def _defines(node: ast.AST, code: CodeType) -> bool:
-    if not isinstance(node, ast.FunctionDef | ast.Lambda):
-        return False
-    if (getattr(node, "name", "<lambda>"), _first_line(node)) != (
-        code.co_name,
-        code.co_firstlineno,
-    ):
-        return False
-    if isinstance(node, ast.FunctionDef):
-        return True
-    body = node.body  # several lambdas may share a line
-    return (
-        body.lineno,
-        body.end_lineno,
-        body.col_offset,
-        body.end_col_offset,
-    ) in code.co_positions()
+def _defines(node: ast.FunctionDef | ast.Lambda, code: CodeType) -> bool:
+    if isinstance(node, ast.Lambda):  # several may share a line
+        body = node.body
+        place = body.lineno, body.end_lineno, body.col_offset, body.end_col_offset
+        return code.co_name == "<lambda>" and place in code.co_positions()
+    first_line = min([node.lineno, *(x.lineno for x in node.decorator_list)])
+    return (node.name, first_line) == (code.co_name, code.co_firstlineno)
 
 
 class PythonCode:
@@ -80,11 +66,10 @@ class PythonCode:
             for function in file.functions:
                 code = function.__code__
                 for node in (x for x in nodes if _defines(x, code)):
-                    owner = [*code.co_qualname.split(".")[:-1], "Any"][0]
+                    owner = [*code.co_qualname.split(".")[:-1], "Any"][0].strip("<>")
                     span = converter.span(node)
-                    self.definitions.append(
-                        Definition(function, file.source, span, node.col_offset, owner.strip("<>"))
-                    )
+                    definition = Definition(function, file.source, span, node.col_offset, owner)
+                    self.definitions.append(definition)
                     own = _editable(converter, node, watch, code.co_filename)
                     found |= {statement.span: statement for statement in own}
             self.statements += found.values()
@@ -118,6 +103,8 @@ class PythonCode:
         return [self._once(changes, setting) for changes in edits]
 
     def _once(self, changes: Changes, setting: Setting) -> Outputs | None:
+        if self.clock() > 1.4 * self.deadline:
+            return None
         try:
             with self.edited(changes), self.watchdog.limit(self.limit):
                 return attempt(self.program, setting)
@@ -127,11 +114,8 @@ class PythonCode:
 
 def _editable(converter: Converter, node: ast.AST, watch: Watch, file: str) -> Iterator[Statement]:
     """The statements that ran and only compute. A condition must not open the way to others."""
-    guarded = {
-        x.lineno
-        for x in ast.walk(node)
-        if isinstance(x, ast.If) and any(_may_act(y, watch, file) for y in ast.walk(x))
-    }
+    tests = (x for x in ast.walk(node) if isinstance(x, ast.If))
+    guarded = {x.lineno for x in tests if any(_may_act(y, watch, file) for y in ast.walk(x))}
     try:
         every = list(converter.statements(node))
     except BadInput:  # an expression is nested too deeply

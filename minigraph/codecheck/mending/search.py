@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import combinations, islice, pairwise
 from typing import Protocol
 
@@ -14,16 +15,7 @@ from ...formulas.read.syntax import Node, Span
 from ...repair.code.multiples import scaled
 from ...repair.code.report import Repair
 from ...repair.code.slips import Slip, Slips
-from ...repair.code.statements import (
-    CLOSE,
-    OPEN,
-    Changes,
-    Language,
-    Statement,
-    applied,
-    bracketed,
-    plain,
-)
+from ...repair.code.statements import Changes, Language, Statement, bracketed
 from ...repair.code.updates import later_places, missing_updates, other_updates
 from ..arguments import Setting
 from ..program import Outputs
@@ -60,38 +52,20 @@ class Suspect:
     statement: Statement
     node: Node
     reach: frozenset[int] | None  # the blocks that follow it, if a nudge has shown that
-    misses: bool = False  # does it leave alone an entry that is known to be wrong?
-    likeness: float = 0  # of its share in the gradients, to their error
 
 
 def _zeroed(statement: Statement, span: Span) -> Changes:
     return {(statement.source, span): bracketed("0 * " + bracketed(statement.text(span)))}
 
 
-def nudged(slip: Slip) -> list[Changes]:
-    """The edit, with another value for the expression that it stands in."""
-    statement, found = slip.statement, list[Changes]()
-    for value in statement.values:
-        parts = value.args if value.kind == "tuple" else [value]
-        for part in (x for x in parts if x.span[0] <= slip.span[0] <= x.span[1]):
-            text = applied(slip.changes, statement.source, part.span)
-            found.append({(statement.source, part.span): f"({text}) * 1.37 + 0.29"})
-    return found
-
-
 class Search:
     """`done` has earlier edits, for other mistakes. `confirm` picks from repairs that fit here."""
 
     def __init__(
-        self,
-        code: Code,
-        target: Target,
-        confirm: Confirm,
-        deadline: float,
-        done: Sequence[Slip] = (),
+        self, code: Code, target: Target, confirm: Confirm, done: Sequence[Slip] = ()
     ) -> None:
         self.code, self.target, self.confirm, self.done = code, target, confirm, done
-        self.deadline, self.runs = deadline, 0
+        self.deadline, self.runs = code.deadline, 0
         self.earlier = {at: text for slip in done for at, text in slip.changes.items()}
         self.known: dict[frozenset[object], Array | None] = {}
         (self.before,) = self._outputs([{}])
@@ -142,47 +116,28 @@ class Search:
                     continue
                 if node.kind == "call" and statement.role != "loop":  # np.add.at gives nothing
                     waiting += [(statement, part) for part in node.args]
-                is_idle = statement.role in ("loop", "test") or self._may_be_lost(statement)
-                if suspect.reach is None or is_idle:
+                if suspect.reach is None or statement.role in ("loop", "test"):
                     found.append(Suspect(statement, node, None))
-        zeros = self._gaps([_zeroed(x.statement, x.node.span) for x in found])
-        for suspect, gaps in zip(found, zeros, strict=True):
-            if gaps is not None:
-                suspect.likeness = self.target.likeness(self.start, gaps - self.start)
         return sorted(found, key=self._rank)
 
     def _nudged(self, suspects: list[Suspect]) -> list[Suspect]:
         """Those that leave the loss alone, with their reach. Each is nudged until that is known."""
-        assert self.before
         nudges = {x: self._nudges(x.statement, x.node) for x in suspects}
         while turn := [x for x in nudges if nudges[x] and not self.wrong & (x.reach or set())]:
-            for x, outputs in zip(
-                turn, self._outputs([nudges[x].pop(0) for x in turn]), strict=True
-            ):
+            every = self._outputs([nudges[x].pop(0) for x in turn])
+            for x, outputs in zip(turn, every, strict=True):
                 if outputs and not self.target.keeps_loss(outputs):
                     del nudges[x]
                 elif outputs:
                     x.reach = frozenset([*(x.reach or ()), *self._moved(outputs)])
-                    x.misses = not self.target.moves_wrong_entry(self.before, outputs)
         return list(nudges)
-
-    def _may_be_lost(self, statement: Statement) -> bool:
-        """A value that nothing uses may be the very one that should be."""
-        return (
-            statement.role == "assignment"
-            and statement.target is not None
-            and statement.target.kind != "name"
-        )
 
     def _is_whole(self, statement: Statement, node: Node) -> bool:
         """A tuple that is returned may hold the loss and the gradients, so each part is nudged."""
-        return node.kind not in ("tuple", "keyword", "lambda") or self._is_of_counts(
-            statement, node
-        )
-
-    def _is_of_counts(self, statement: Statement, node: Node) -> bool:
+        if node.kind != "tuple":
+            return node.kind not in ("keyword", "lambda")
         names = [statement.seen(x) for x in node.walk() if x.kind == "name"]
-        return node.kind == "tuple" and bool(names) and all(x and x.kind == "int" for x in names)
+        return bool(names) and all(x and x.kind == "int" for x in names)  # as a shape is
 
     def _nudges(self, statement: Statement, node: Node) -> list[Changes]:
         text = bracketed(statement.text(node.span))
@@ -203,21 +158,14 @@ class Search:
         assert self.before
         for i, block in enumerate(self.target.blocks):
             new, old = (x.gradients[block.argument] for x in (outputs, self.before))
-            if new.shape != old.shape or not np.allclose(
-                block.of(new), block.of(old), self.target.noise, 0, equal_nan=True
-            ):
+            close = partial(np.allclose, rtol=self.target.noise, atol=0, equal_nan=True)
+            if new.shape != old.shape or not close(block.of(new), block.of(old)):
                 yield i
 
     def _rank(self, suspect: Suspect) -> tuple[float, ...]:
         """Among equals, the longer formula is the likelier to hold the mistake."""
         size = 0 if suspect.statement.only_passes_on else len([*suspect.node.walk()])
-        return (
-            not self._is_likely(suspect),
-            suspect.reach != self.wrong,
-            suspect.misses,
-            -round(suspect.likeness, 2),
-            -size,
-        )
+        return not self._is_likely(suspect), suspect.reach != self.wrong, -size
 
     def _is_likely(self, suspect: Suspect) -> bool:
         """One mistake reaches all the wrong gradients, and no other."""
@@ -299,37 +247,20 @@ class Search:
             if slip.action in ("index", "shift", "update", "axis") and slip.template:
                 alike[slip.template].append(slip)
         groups = [group for group in same.values() if len(group) > 2]
-        groups += [
-            [*pair]
-            for each in (same, alike)
-            for x in each.values()
-            for pair in combinations(x[:8], 2)
-        ]
+        for group in (*same.values(), *alike.values()):
+            groups += map(list, combinations(group[:8], 2))
         for first, *rest in groups:
             spans = sorted(x.span for x in (first, *rest))
             if all(a[1] < b[0] for a, b in pairwise(spans)):
                 yield replace(first, cost=first.cost + 1, part="", others=(*rest,))
-
-    def _unread(self) -> set[str]:
-        """A value that is computed and never used is likely to be the part that is missing."""
-        every = self.code.statements
-        assigned = {x.target.value for x in every if x.target and x.target.kind == "name"}
-        read = {node.value for x in every for tree in x.values for node in tree.walk()}
-        return assigned - read
 
     def _rounds(self) -> Iterator[Iterable[Slip]]:
         """The likeliest edits of the likeliest lines come first."""
         likely = [x for x in self.suspects if self._is_likely(x)]
         others = [x for x in self.suspects if x not in likely]
         small = [*self._tier(likely, 0)]
-        if unread := self._unread():
-            last_words = (
-                (x, plain(x.text).strip("()").split()[-1:]) for x in self._tier(likely, 2)
-            )
-            small += [replace(x, cost=1.05) for x, word in last_words if unread & set(word)]
-        self._gaps(
-            [self._at_zero(x) for x in small if x.action == "scale"] if self.code.batch > 1 else []
-        )
+        if self.code.batch > 1:  # these are needed one by one, so they are run together first
+            self._gaps([self._at_zero(x) for x in small if x.action == "scale"])
         yield small
         yield (names := [*self._tier(likely, 1)])
         yield self._tier(others, 0)
@@ -362,24 +293,22 @@ class Search:
         return None
 
     def _after(self, slip: Slip) -> Repair | None:
-        deadline = min(self.deadline, self.code.clock() + self.code.seconds / 4)
-        done = [*self.done, self.tidy(slip)]
-        return Search(self.code, self.target, self.confirm, deadline, done).repair()
+        rest = Search(self.code, self.target, self.confirm, [*self.done, self.tidy(slip)])
+        rest.hurry()
+        return rest.repair()
 
     def outputs_with(self, slips: Sequence[Slip]) -> Outputs | None:
         return self._outputs([{at: x for slip in slips for at, x in slip.changes.items()}])[0]
 
     def tidy(self, slip: Slip) -> Slip:
         """Without the brackets that make no difference to the gradients."""
-        (wanted,) = self._gaps([slip.changes])
-        parts = [replace(slip, others=()), *slip.others]
-        for i in range(len(parts)):
-            while (end := parts[i].text.find(CLOSE)) >= 0:
-                text = parts[i].text
-                start = text.rindex(OPEN, 0, end)
-                inner = text[start + 1 : end]
-                parts[i] = replace(parts[i], text=text[:start] + inner + text[end + 1 :])
-                (gaps,) = self._gaps([replace(parts[0], others=(*parts[1:],)).changes])
-                if gaps is None or wanted is None or not np.allclose(gaps, wanted, 1e-9, 0.1, True):
-                    parts[i] = replace(parts[i], text=f"{text[:start]}({inner}){text[end + 1 :]}")
-        return replace(parts[0], text=plain(parts[0].text), others=(*parts[1:],))
+
+        def is_alike(other: Slip) -> bool:
+            wanted, gaps = self._gaps([slip.changes, other.changes])
+            return (
+                wanted is not None
+                and gaps is not None
+                and np.allclose(gaps, wanted, 1e-9, 0.1, True)
+            )
+
+        return slip.without_brackets(is_alike)

@@ -25,7 +25,6 @@ class Target:
     ) -> None:
         self.setting, self.blocks, self.noise = setting, blocks, program.noise
         self.loss = before.loss if before else float(program.losses([setting])[0])
-        self.wrong_entry: tuple[Block, tuple[int, ...]] | None = None
         self.directions: list[list[Array]] = []
         values, errors, rng = [], [], np.random.default_rng(5)
         for block in blocks:
@@ -49,21 +48,6 @@ class Target:
             values.append(own)
             errors.append([min(error, 10 * BLUNT * size) + slack + 1e-300])
         self.values, self.errors = np.array(values), np.array(errors)
-
-    def likeness(self, gaps: Array, change: Array) -> float:
-        """How well a change of the gradients lines up with their gaps, from 0 to 1."""
-        sizes = np.abs(self.values).max(axis=1, keepdims=True) + self.errors
-        a, b = (np.nan_to_num(x * self.errors / sizes, posinf=0, neginf=0) for x in (gaps, change))
-        return abs(float(np.vdot(a / (length(a) or 1), b / (length(b) or 1))))
-
-    def moves_wrong_entry(self, before: Outputs, after: Outputs) -> bool:
-        if not self.wrong_entry:
-            return True
-        block, entry = self.wrong_entry
-        old, new = (x.gradients[block.argument] for x in (before, after))
-        if not old.shape == new.shape == self.setting.values[block.argument].shape:
-            return True
-        return bool(block.of(old)[entry] != block.of(new)[entry])
 
     def keeps_loss(self, outputs: Outputs) -> bool:
         return bool(np.isclose(outputs.loss, self.loss, self.noise, 0))

@@ -99,9 +99,7 @@ class Watch:
             self._counts[line] += 1
             self.times[line] = self._clock
             if self._counts[line] in (1, 2, 5):
-                used = {
-                    x: frame.f_globals[x] for x in frame.f_code.co_names if x in frame.f_globals
-                }
+                used = {x: frame.f_globals.get(x) for x in frame.f_code.co_names}
                 values = (used | dict(frame.f_locals)).items()
                 self.names[line] = {k: v for name, x in values for k, v in _named(name, x)}
                 self.scopes[line] = frame.f_globals, frame.f_locals.get("self")
@@ -114,11 +112,8 @@ class Watch:
             module = getattr(function, "__module__", None) or owner.__module__
             caller, name = frame, function.__name__
         elif event == "call" and frame.f_code.co_filename not in self.files:
-            caller, module, name = (
-                frame.f_back,
-                frame.f_globals.get("__name__"),
-                frame.f_code.co_name,
-            )
+            caller, name = frame.f_back, frame.f_code.co_name
+            module = frame.f_globals.get("__name__")
         else:
             return
         if caller and caller.f_code.co_filename in self.files and not computes(module, name):
@@ -137,11 +132,8 @@ class Watch:
                 if is_users(type(part)):
                     methods = inspect.getmembers_static(type(part), inspect.isfunction)
                     every += [(f"{path}.{k}", x, 2) for k, x in methods if not k.startswith("__")]
-            self._helpers[key] = [
-                name
-                for name, x, count in every
-                if x.__code__.co_argcount == count and is_users(x) and _only_computes(x)
-            ]
+            own = ((name, x) for name, x, n in every if x.__code__.co_argcount == n and is_users(x))
+            self._helpers[key] = [name for name, x in own if _only_computes(x)]
         return self._helpers[key]
 
     def library(self, line: Line) -> str:

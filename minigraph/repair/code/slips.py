@@ -9,7 +9,7 @@ from itertools import combinations, pairwise, permutations
 import numpy as np
 
 from ...formulas.read.syntax import Node, Span
-from .statements import Changes, Language, Seen, Statement, bracketed, plain
+from .statements import CLOSE, OPEN, Changes, Language, Seen, Statement, applied, bracketed, plain
 
 ALIKE = [
     words.split()
@@ -71,6 +71,25 @@ class Slip:
     @property
     def changes(self) -> Changes:
         return {(x.statement.source, x.span): x.text for x in (self, *self.others)}
+
+    def nudged(self) -> list[Changes]:
+        """The edit, with another value for the expression that it stands in."""
+        source, values = self.statement.source, self.statement.values
+        parts = (x for value in values for x in (value.args if value.kind == "tuple" else [value]))
+        spans = (x.span for x in parts if x.span[0] <= self.span[0] <= x.span[1])
+        return [{(source, x): f"({applied(self.changes, source, x)}) * 1.37 + 0.29"} for x in spans]
+
+    def without_brackets(self, is_alike: "Callable[[Slip], bool]") -> "Slip":
+        """Each pair that the edit has added goes, if the edit is alike without it."""
+        parts = [replace(self, others=()), *self.others]
+        for i in range(len(parts)):
+            while (end := (text := parts[i].text).find(CLOSE)) >= 0:
+                start = text.rindex(OPEN, 0, end)
+                before, inner, after = text[:start], text[start + 1 : end], text[end + 1 :]
+                parts[i] = replace(parts[i], text=before + inner + after)
+                if not is_alike(replace(parts[0], others=(*parts[1:],))):
+                    parts[i] = replace(parts[i], text=f"{before}({inner}){after}")
+        return replace(parts[0], others=(*parts[1:],))
 
 
 def is_sum(node: Node) -> bool:
