@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..result import listed
-from .paths import Path, from_the_owner, keys_in, spelled
+from .paths import Path, from_the_owner, keys_in, last_name, spelled
 from .tensors import viewed
 
 SPELLINGS = ["d{}", "d_{}", "grad{}", "grad_{}", "{}grad", "{}_grad", "{}_grads", "nabla_{}"]
@@ -74,9 +74,9 @@ def by_name(returned: Mapping[Any, Any], paths: Mapping[str, Path]) -> dict[str,
     for name, path in paths.items():
         keys = from_the_owner(path)
         ways = [(name,), (".".join(map(str, keys)),), keys]
-        for cut in range(1, len(keys)):
-            if sum(other[-len(keys[cut:]) :] == keys[cut:] for other in paths.values()) == 1:
-                ways.append(keys[cut:])
+        for end in (keys[cut:] for cut in range(1, len(keys)) if last_name(keys) in keys[cut:]):
+            if sum(other[-len(end) :] == end for other in paths.values()) == 1:
+                ways.append(end)
         gradients = (_follow(returned, way) for way in ways)
         if (g := next((x for x in gradients if x is not None), None)) is not None:
             found[name] = g

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.shapes import describe
+from ..engine.shapes import Array, describe
 from ..result import listed
 from .pairing import Misuse
 from .paths import is_object
@@ -23,6 +23,14 @@ def left_output(layer: Any) -> Any:
         if (output := getattr(layer, name, None)) is not None:
             return output
     raise Misuse(f"forward returns nothing, and leaves none of {listed(OUTPUTS)} on a layer")
+
+
+def without_masks(x: Array) -> Array:
+    """A mask such as -1e9 in an output has no slope, and would round off the rest of the loss."""
+    if x.min(initial=0) > -1e7:
+        return x
+    mask = -(10 ** np.log10(-x).round())
+    return np.where((x <= -1e7) & np.isclose(x, mask, 1e-5), x - mask, x)
 
 
 def is_scalar(outs: Sequence[Any]) -> bool:
@@ -52,8 +60,8 @@ class Backward:
         names = [x for x in self.every if not _CACHE.fullmatch(x)][: len(outs)]
         if not names or not set(names) <= set(self.options):
             return []
-        shapes = [tuple(np.shape(values[name])) for name in names]
-        wanted = [tuple(np.shape(out)) for out in outs]
+        shapes = [tuple(n for n in np.shape(values[name]) if n != 1) for name in names]
+        wanted = [tuple(n for n in np.shape(out) if n != 1) for out in outs]
         is_named = bool(_UPSTREAM.fullmatch(names[0]))
         if is_named and shapes != wanted:
             raise Misuse(f"{names[0]} {describe(shapes[0])}, but the output {describe(wanted[0])}")

@@ -15,15 +15,13 @@ from .jacobians import Jacobian, Layout
 from .model import Model
 from .octave import OctaveFunction
 from .pairing import Misuse, Order, by_order, given_places, in_dicts, left_at, with_filled
-from .passes import Backward, is_scalar, left_output
+from .passes import Backward, is_scalar, left_output, without_masks
 from .paths import Path, fresh, leaves_of, mapped, spelled
 from .precision import DOUBLE, of_stored, of_type
 from .random_state import RandomState
 from .state import Change, State
 from .task import Function, Options, Task, named_parameters, parameters, takes
 from .tensors import Tensors, library_of, viewed
-
-MASKED = -1e8  # an output this low holds a mask, which would round off the rest of the loss
 
 
 class Called(NamedTuple):
@@ -249,12 +247,18 @@ class Program:
         """A layer's loss, the upstream gradients that were drawn for it, and what is passed."""
         arrays = [self._real(out, "the output") for out in outs]
         if given := backward.given_upstream(outs, values):
-            return _weighted(arrays, [viewed(values[name]) for name in given]), [], []
+            return (
+                _weighted(
+                    [*map(np.squeeze, arrays)], [np.squeeze(viewed(values[name])) for name in given]
+                ),
+                [],
+                [],
+            )
         if backward.takes_upstream(cached, is_scalar(outs)):
             rng = np.random.default_rng(seed)
-            douts = [rng.standard_normal(x.shape) * (x != -np.inf) for x in arrays]
-            arrays = [np.where(x <= MASKED, x - x.round(-6), x) for x in arrays]
-            return _weighted(arrays, douts), douts, [*map(self.tensors.upstream, outs, douts)]
+            douts = [rng.standard_normal(x.shape) * ~(x < -1e30) for x in arrays]
+            passed = [*map(self.tensors.upstream, outs, douts)]
+            return _weighted([*map(without_masks, arrays)], douts), douts, passed
         self.reduces = not is_scalar(outs)
         return getattr(arrays[0], self.reduction)(), [], [None]
 
@@ -407,7 +411,10 @@ class Program:
     def _shaped_like(self, x: Array, g: Array) -> Array:
         is_flat = g.shape == (x.size,)  # as g(:) is
         is_alike = is_flat or g.squeeze().shape == x.squeeze().shape
-        broadcasts = g.size == x.size and g.shape == x.shape[x.ndim - g.ndim :]  # b -= g works
+        rank = max(g.ndim, x.ndim)
+        broadcasts = ((1,) * rank + g.shape)[-rank:] == ((1,) * rank + x.shape)[
+            -rank:
+        ]  # x - g works
         if broadcasts or (is_alike and (self.in_octave or g.size == 1)):
             return g.reshape(x.shape, order="F")
         return g

@@ -143,7 +143,7 @@ def test_a_mistake_is_charged_to_its_parameters(program, old, new, spoiled, tmp_
     print(result)
     wrong = [name for name, part in result.parts.items() if part.verdict == "wrong"]
     assert wrong == spoiled.split()
-    if program in ("softmax", "net"):
+    if program in ("softmax", "net") and "hidden <" not in old:  # that mask can go a line up too
         name = PROGRAMS[program][0]
         line = (COURSES / name).read_text().split(old)[0].count("\n") + 1
         for part in map(result.parts.get, wrong):

@@ -31,9 +31,6 @@ from .variations import Trial, Variation, variations
 MOST_CHECKS = 6  # whole ones, of repairs that fit at one point
 MOST_WAYS = 3000  # edits that are tried to get past a crash
 GRACE = 1.3  # times the search's own seconds, by when a repair must have been confirmed
-# These edits cannot stand in for a number, so they do not fit one size or option by chance.
-OF_FORM = {"sign", "transpose", "untranspose", "turn", "product", "direction", "compare", "update"}
-OF_FORM |= {"repeats", "move", "copy"}
 NARROW = ", for the given options and shapes only"  # as pooling without overlap may be meant
 NO_SOURCE = "no line can be edited: the source is not at hand, or its lines do more than compute"
 NO_SUSPECT = "no small edit was found. Every line that feeds this gradient feeds the loss too"
@@ -138,7 +135,10 @@ class Mender:
 
     @cached_property
     def _variations(self) -> list[Trial]:
-        found = variations(self.program, self.setting)
+        """One that spoils a gradient which held is not what the code is meant for."""
+        right = [block for block, result in self.before.items() if result][:1]
+        every = variations(self.program, self.setting)
+        found = (x for x in every if not right or not Trial(self.program, x, right).is_off())
         return [Trial(self.program, x, self.wrong[:2]) for x in found]
 
     @cached_property
@@ -157,7 +157,7 @@ class Mender:
             if outcomes is None:
                 continue
             if True in outcomes:
-                if all(x.action in OF_FORM for x in slips):
+                if not any(x.may_be_a_number for x in slips):
                     self.narrow.append((outcomes.count(True), slips))
                     self.search.hurry()  # a better one is seldom far off
             elif None in outcomes:

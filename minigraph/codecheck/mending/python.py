@@ -4,6 +4,7 @@ import ast
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from inspect import CO_NEWLOCALS
 from types import CodeType
 from typing import Any, NamedTuple
 
@@ -25,19 +26,19 @@ class Definition(NamedTuple):
     function: Any
     source: Source
     span: Span
-    indent: int
     owner: str  # the class that it stands in, which decides what its private names are
 
     def compiled(self, changes: Changes) -> CodeType:
+        """It is put in as many of its own surroundings as its indentation leaves room for."""
         old, text = self.function.__code__, applied(changes, self.source, self.span)
+        indent = self.source.text[self.source.text.rfind("\n", 0, self.span[0]) + 1 : self.span[0]]
         if old.co_name == "<lambda>":
-            text = f"({text})"
-        else:
-            text = "if 1:\n" + " " * self.indent + text if self.indent else text
-        outer = ast.parse(f"def outer({', '.join(old.co_freevars)}):\n class {self.owner}: pass")
-        outer.body[0].body[0].body = ast.parse(text).body  # type: ignore[attr-defined]
-        codes = codes_in(compile(outer, "<mended>", "exec"))
-        return next(x for x in codes if x.co_qualname.endswith(f"{self.owner}.{old.co_name}"))
+            indent, text = "  ", f"({text})"
+        heads = [f"class {self.owner}:\n"] if indent else []
+        if indent[1:]:
+            heads = [f"def _around({', '.join(old.co_freevars)}):\n", indent[0], *heads]
+        codes = codes_in(compile("".join([*heads, indent, text]), "<mended>", "exec"))
+        return next(x for x in codes if x.co_name == old.co_name and x.co_flags & CO_NEWLOCALS)
 
 
 def _defines(node: ast.FunctionDef | ast.Lambda, code: CodeType) -> bool:
@@ -68,7 +69,7 @@ class PythonCode:
                 for node in (x for x in nodes if _defines(x, code)):
                     owner = [*code.co_qualname.split(".")[:-1], "Any"][0].strip("<>")
                     span = converter.span(node)
-                    definition = Definition(function, file.source, span, node.col_offset, owner)
+                    definition = Definition(function, file.source, span, owner)
                     self.definitions.append(definition)
                     own = _editable(converter, node, watch, code.co_filename)
                     found |= {statement.span: statement for statement in own}

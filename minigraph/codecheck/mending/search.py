@@ -1,11 +1,10 @@
 """Narrow the code down to the expressions that can be at fault, and try edits on those."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
-from itertools import combinations, islice, pairwise
+from itertools import islice
 from typing import Protocol
 
 import numpy as np
@@ -14,7 +13,7 @@ from ...engine.shapes import Array
 from ...formulas.read.syntax import Node, Span
 from ...repair.code.multiples import scaled
 from ...repair.code.report import Repair
-from ...repair.code.slips import Slip, Slips
+from ...repair.code.slips import Slip, Slips, repeated
 from ...repair.code.statements import Changes, Language, Statement, bracketed
 from ...repair.code.updates import later_places, missing_updates, other_updates
 from ..arguments import Setting
@@ -239,21 +238,6 @@ class Search:
             for root in roots:
                 yield from Slips(language, statement, root, misfit).tiers()[number]()
 
-    def _twice(self, slips: Iterable[Slip]) -> Iterator[Slip]:
-        """The same slip in two places, or in all the places that have the same text."""
-        same, alike = defaultdict(list), defaultdict(list)
-        for slip in (x for x in slips if not x.others and x.action != "scale"):
-            same[slip.statement.text(slip.span), slip.text].append(slip)
-            if slip.action in ("index", "shift", "update", "axis") and slip.template:
-                alike[slip.template].append(slip)
-        groups = [group for group in same.values() if len(group) > 2]
-        for group in (*same.values(), *alike.values()):
-            groups += map(list, combinations(group[:8], 2))
-        for first, *rest in groups:
-            spans = sorted(x.span for x in (first, *rest))
-            if all(a[1] < b[0] for a, b in pairwise(spans)):
-                yield replace(first, cost=first.cost + 1, part="", others=(*rest,))
-
     def _rounds(self) -> Iterator[Iterable[Slip]]:
         """The likeliest edits of the likeliest lines come first."""
         likely = [x for x in self.suspects if self._is_likely(x)]
@@ -264,7 +248,7 @@ class Search:
         yield small
         yield (names := [*self._tier(likely, 1)])
         yield self._tier(others, 0)
-        pairs = [*self._twice([*small, *names])]
+        pairs = [*repeated([*small, *names])]
         yield (x for x in pairs if x.others[0].statement is x.statement)
         reaching = [x for x in likely if x.reach]
         yield self._tier(reaching[:1], 2)

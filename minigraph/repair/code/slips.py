@@ -1,7 +1,8 @@
 """The edits that are tried on a statement. Each undoes a slip that people make."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from itertools import combinations, pairwise, permutations
@@ -37,6 +38,7 @@ REDUCTIONS = ("sum", "mean", "max", "min", "argmax", "var", "std", "norm", "cums
 PRODUCTS = ("dot", "matmul", "mm", "bmm", "outer", "multiply", "mul")
 BATCH_TURNED = ".swapaxes(-1, -2)"
 WORDS = [("full", "valid", "same"), ("C", "F")]
+OF_NUMBERS = ("scale", "number", "index", "shift", "apply", "operator", "brackets")
 COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 NUMERIC = ("name", "number", "binary", "negative", "transpose", "call", "index", "group", "choice")
 
@@ -56,17 +58,33 @@ class Slip:
     is_solved: bool = False
 
     @property
+    def old(self) -> str:
+        return self.statement.text(self.span)
+
+    @property
     def price(self) -> float:
         """Among equals, the edit belongs in the line that holds the formula."""
         return round(self.cost + 0.25 * self.statement.only_passes_on, 2)
 
     @property
+    def may_be_a_number(self) -> bool:
+        """Could it fit one size or option by chance, as `r + r` does for `r * stride`?"""
+        old, new = (re.findall(r"[^\W\d][\w.]*", x) for x in (self.old, self.text))
+        scalars = {name for name, x in self.statement.names.items() if not x.shape}
+        added = Counter(new) - Counter(old)
+        return (
+            self.is_solved
+            or self.action in OF_NUMBERS
+            or not added.keys().isdisjoint([*old, *scalars])
+        )
+
+    @property
     def is_on_a_name(self) -> bool:
-        return self.statement.text(self.span) in self.statement.names
+        return self.old in self.statement.names
 
     @property
     def growth(self) -> int:
-        return len(plain(self.text)) - (self.span[1] - self.span[0])
+        return len(plain(self.text)) - len(self.old)
 
     @property
     def changes(self) -> Changes:
@@ -90,6 +108,28 @@ class Slip:
                 if not is_alike(replace(parts[0], others=(*parts[1:],))):
                     parts[i] = replace(parts[i], text=f"{before}({inner}){after}")
         return replace(parts[0], others=(*parts[1:],))
+
+
+def repeated(slips: Iterable[Slip]) -> Iterator[Slip]:
+    """The same slip in two places, or in all the places that have one text, or one of two."""
+    same: dict[tuple[str, str], list[Slip]] = defaultdict(list)
+    alike: dict[tuple[str, Statement | None], list[Slip]] = defaultdict(list)
+    for slip in (x for x in slips if not x.others and x.action != "scale"):
+        same[slip.old, slip.text].append(slip)
+        if slip.action in ("index", "shift", "update", "axis") and slip.template:
+            alike[slip.template, None].append(slip)
+            alike[slip.template, slip.statement].append(slip)
+    groups = [group for group in same.values() if len(group) > 2]
+    for group in same.values():
+        groups += map(list, combinations(group[:8], 2))
+    for (_, statement), group in alike.items():
+        groups += map(list, combinations(group[: 12 if statement else 8], 2))
+        texts = combinations(dict.fromkeys(x.old for x in group), 2) if statement else ()
+        groups += ([x for x in group if x.old in pair] for pair in texts)
+    for first, *rest in groups:
+        spans = sorted(x.span for x in (first, *rest))
+        if all(a[1] < b[0] for a, b in pairwise(spans)):
+            yield replace(first, cost=first.cost + 1, part="", others=(*rest,))
 
 
 def is_sum(node: Node) -> bool:
