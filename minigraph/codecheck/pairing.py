@@ -30,12 +30,6 @@ def is_gradients(name: str, x: Any) -> bool:
     return isinstance(x, dict) and not set(name.lower().split("_")).isdisjoint(GRADIENTS)
 
 
-def is_accumulator(name: str, x: Any, wrt: Sequence[str]) -> bool:
-    """Is it an argument that gradients are added to, such as `grads` or `dW`?"""
-    is_named = any(name in _spellings(array) for array in wrt)
-    return is_gradients(name, x) or (is_named and (isinstance(x, dict) or np.ndim(x) > 0))
-
-
 def with_filled(returned: Any, passed: Mapping[str, Any]) -> Any:
     """What the code returns, and then what it has filled."""
     filled = [Filled(x) for name, x in passed.items() if is_gradients(name, x) and x]
@@ -48,7 +42,7 @@ def with_filled(returned: Any, passed: Mapping[str, Any]) -> Any:
     return (*returned, *filled) if isinstance(returned, tuple) else (returned, *filled)
 
 
-def _spellings(key: Any) -> list[Any]:
+def spellings(key: Any) -> list[Any]:
     exact = [form.format(key) for form in SPELLINGS]
     if str(key).startswith("_"):  # _dw goes with _w
         exact += ["_" + form.format(key[1:]) for form in SPELLINGS]
@@ -59,7 +53,7 @@ def _follow(returned: Any, keys: Path) -> Any:
     """What stands at those keys in something that is built like the arrays, or else None."""
     for key in keys:
         if isinstance(returned, Mapping):
-            usual = (x for x in (*_spellings(key), key) if x in returned)
+            usual = (x for x in (*spellings(key), key) if x in returned)
             returned = returned.get(next(usual, None))
         elif isinstance(key, int) and isinstance(returned, list | tuple) and key < len(returned):
             returned = returned[key]
@@ -132,7 +126,7 @@ def _members(gradients: Mapping[str, Any], groups: Groups) -> Iterator[tuple[str
 
 def _is_spelled(keys: Path, own: Path) -> bool:
     pairs = zip(keys, own, strict=False)
-    return len(keys) == len(own) and all(a == b or a in _spellings(b) for a, b in pairs)
+    return len(keys) == len(own) and all(a == b or a in spellings(b) for a, b in pairs)
 
 
 def _is_usual_place(place: Path, array: Path) -> bool:

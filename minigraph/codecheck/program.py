@@ -94,7 +94,7 @@ class Program:
         # That of the least exact thing that the code holds.
         self.precision = max(DOUBLE, *map(of_stored, [*passed, *self.state.objects]))
         # That of the loss, the gradients and the weights that move in place: what differences see.
-        self.resolution = max(map(of_type, [0.0, *self.weights]))
+        self.resolution = max(map(of_type, [np.float64(0), *self.weights]))
 
     @property
     def noise(self) -> float:
@@ -127,15 +127,13 @@ class Program:
     @contextmanager
     def restoring(self) -> Iterator[None]:
         """The code may be called within this. Then all is put back."""
-        found = self.state
         try:
             with np.errstate(all="call", call=lambda kind, _: self.flags.add(kind)):
                 yield
         finally:
-            self.state = found
             self.random_state.rewind()
-            found.restore(whole=True)
-            found.forget(())
+            self.state.restore(whole=True)
+            self.state.forget(())
 
     @contextmanager
     def having(self, options: Options) -> Iterator[None]:
@@ -162,12 +160,11 @@ class Program:
     @contextmanager
     def as_exact_as_now(self) -> Iterator[None]:
         """Edited code that gives fewer digits, as np.exp of a mask does, must not lower the bar."""
-        self.is_edited = True
-        precision, resolution = self.precision, self.resolution
+        self.is_edited, precision = True, self.precision
         try:
             yield
         finally:
-            self.precision, self.resolution, self.is_edited = precision, resolution, False
+            self.is_edited, self.precision = False, precision
 
     # Calls
 
@@ -186,9 +183,10 @@ class Program:
     def _is_accumulator(self, name: str, x: Any) -> bool:
         """Is it an argument that gradients are added to? A layer's `grad` comes from upstream."""
         wrt = self.arguments.wrt
-        is_sum = name in pairing.GRADIENTS and not self.backward
-        arrays = () if self.takes[0](name) else wrt
-        return name not in wrt and (is_sum or pairing.is_accumulator(name, x, arrays))
+        is_for_all = name in pairing.GRADIENTS and not self.backward
+        is_for_one = any(name in pairing.spellings(array) for array in wrt) and not np.isscalar(x)
+        is_for_one &= not self.takes[0](name)
+        return name not in wrt and (is_for_all or is_for_one or pairing.is_gradients(name, x))
 
     def keywords(self, which: int, setting: Setting) -> dict[str, Any]:
         """Fresh arguments for the first function or the second."""
@@ -353,10 +351,11 @@ class Program:
 
     def _real(self, x: Any, what: str) -> Array:
         x = x.toarray() if hasattr(x, "toarray") else viewed(x)  # it may be sparse
-        if self.is_edited and of_type(x) > max(self.resolution, of_type(np.float64(0))):
-            raise Misuse("the edited code has fewer digits")
-        self.precision = max(self.precision, of_type(x))
-        self.resolution = max(self.resolution, of_type(x))
+        if (own := of_type(x)) > self.resolution:
+            if self.is_edited:
+                raise Misuse("the edited code has fewer digits")
+            self.resolution = own
+        self.precision = max(self.precision, own)
         try:
             return np.array(to_float(x, what))  # a copy, since code may reuse its buffer
         except TypeError as error:

@@ -1,6 +1,7 @@
 """torch and jax, each with its own conventions."""
 
 from collections import namedtuple
+from dataclasses import dataclass
 
 import numpy as np
 import pytest
@@ -106,7 +107,13 @@ def test_plain_tensors_reach_a_function_and_a_layer():
 Pair = namedtuple("Pair", "w")
 
 
-@pytest.mark.parametrize("tree", [dict, Pair])
+@jax.tree_util.register_dataclass
+@dataclass
+class Record:
+    w: object
+
+
+@pytest.mark.parametrize("tree", [dict, Pair, Record])
 @pytest.mark.parametrize("factor", [1, 2])
 def test_jax_takes_pytrees_and_none(tree, factor):
     def weight(params):

@@ -216,3 +216,16 @@ def test_structs_and_a_function_whose_file_has_another_name(tmp_path):
     )
     result = mg.check_function(mg.octave(path), wrt="model", at={"model": {"w": X[0]}})
     assert result.repair == "grads.w = 3 * model.w .^ 2;"
+
+
+def test_it_is_no_repair_to_stop_an_optimiser():
+    def stepped(w, g):
+        return w - 0.1 * g
+
+    class Layer(Learner):
+        def backward(self, dout):
+            self.W = stepped(self.W, np.outer(dout, self.x))
+            return self.W.T @ dout
+
+    result = mg.check_layer(Layer(), at={"x": X[0]})
+    assert result.verdict == "wrong" and result.line != stepped.__code__.co_firstlineno + 1

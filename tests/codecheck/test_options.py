@@ -164,6 +164,35 @@ def test_no_verdict_rests_on_a_value_that_does_not_follow_the_weight(make, gradi
     assert result.verdict == "undecided" and "the loss reads back" in result.reason
 
 
+class Gate:
+    def __init__(self, weight):
+        self.opening = np.tanh(weight)
+
+
+class Gated:
+    def __init__(self):
+        self.U = W.copy()
+        self.gate = Gate(self.U)
+
+    def loss(self):
+        return np.sum(self.U * self.gate.opening), self.gate.opening
+
+
+def test_a_stored_value_is_followed_through_a_constructor():
+    assert "the loss reads gate.opening" in mg.check_function(Gated().loss, wrt="U").reason
+
+
+def test_a_weight_that_starts_from_the_data_leaves_it_data():
+    class Denoiser:
+        def __init__(self, noisy):
+            self.u, self.noisy = noisy.copy(), noisy
+
+        def loss(self):
+            return np.sum((self.u - self.noisy) ** 2), 2 * (self.u - self.noisy)
+
+    assert mg.check_function(Denoiser(X).loss, wrt="u")
+
+
 def test_a_stored_value_can_be_declared_to_stay():
     model = set_from_outside()
     assert mg.check_function(model.loss, model.half, wrt="W", at={"x": X, "back": model.back})
@@ -213,6 +242,41 @@ def test_a_mask_stands_for_minus_infinity(mask, gain):
 
     assert mg.check_layer(forward, backward, at={"x": X / gain})
     assert not mg.check_layer(forward, lambda d, p: gain * p * d, at={"x": X / gain})
+
+
+@pytest.mark.parametrize("mask", [-1e9, -np.inf])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_mask_in_the_output_hides_nothing(mask, sign):
+    kept = np.arange(3) < 2
+    passes = lambda x: (np.where(kept, x, mask), None), lambda dout, _: sign * dout * kept
+    assert mg.check_layer(*passes, at={"x": X}).verdict == ("tested" if sign > 0 else "wrong")
+
+
+def test_a_large_output_is_no_mask():
+    assert mg.check_layer(lambda x: (1e9 * x, None), lambda dout, _: 1e9 * dout, at={"x": X})
+
+
+@pytest.mark.parametrize("top", [6, 50])
+def test_a_clip_in_the_loss_is_aimed_at(top):
+    passes = lambda x: (np.clip(x, 0, top), x), lambda dout, x: dout * (x > 0)
+    assert mg.check_layer(*passes, at={"x": X}).verdict == "wrong"
+
+
+def test_a_clip_that_only_stops_overflow_is_a_guard():
+    def f(x):
+        p = 1 / (1 + np.exp(-np.clip(x, -20, 20)))
+        return np.log(p).sum(), 1 - p
+
+    assert mg.check_function(f, **VECTOR).verdict == "approximate"
+
+
+def test_a_mask_of_ones_is_known_by_its_name():
+    f = lambda x, pad_mask: (np.sum((pad_mask * x) ** 2), 2 * pad_mask * x)
+    assert mg.check_function(f, wrt="x", at={"x": X, "pad_mask": np.ones((4, 3))})
+
+
+def test_a_size_may_have_the_name_of_the_upstream_gradient():
+    assert mg.check_layer(lambda x: (2 * x, None), lambda d, _: 2 * d, shapes={"x": "n x d"})
 
 
 def test_an_added_mask_is_no_input_to_check():

@@ -164,6 +164,7 @@ def test_whole_assignments_with_a_forward_and_a_backward_pass(tmp_path, monkeypa
     ("objective", "loss", "gradient"),
     [
         ("sum(minimum(maximum(x, 0), 60))", "np.maximum(x, 0).sum()", "1.0 * (x > 0)"),
+        ("sum(maximum(x**2, 0.0001))", "x @ x", "2 * x"),
         ("sum(x[:20]**2)", "x @ x", "2 * x"),
     ],
 )
@@ -182,6 +183,7 @@ def test_a_loss_is_compared_past_the_questions_numbers(objective, loss, gradient
         ["def loss(x): return x @ x, x", "def loss(x): return x @ x, 2 * x\nloss?"],
         ["K = 1", "\n%%time\nK *= 2", "files = !ls\ndef loss(x): return x @ x, K * x"],
         ["try:\n    import no\nexcept ImportError:\n    K = 2", "loss = lambda x: (x @ x, K * x)"],
+        ["from numpy import *\nc = {}\nc.update(k=2)", "def loss(x): return sum(x * x, axis=0), c['k'] * x"],
         ["c = {}\nc['k'] = 2", "def loss(x): return x @ x, c['k'] * x", "%%bash\nloss=3"],
     ],
 )  # fmt: skip

@@ -12,7 +12,7 @@ import numpy as np
 from ...engine.shapes import Array
 from ...repair.catalogue import MISTAKES, Named, of_a_constant
 from ...repair.code.report import Repair, mended, suspected
-from ...repair.code.slips import Slip, Slips
+from ...repair.code.slips import Slip, Slips, changes_of
 from ...repair.code.statements import Changes, Statement
 from ...result import Result, worst
 from ..arguments import length
@@ -63,7 +63,9 @@ class Mender:
             repair = None
             if search.wrong and np.isfinite(search.target.loss):
                 repair = search.repair() or self._first_that_passes(self.narrow, NARROW)
-            effect = repair and self._effect(search.before, search.outputs_with(repair.slips))
+            effect = repair and self._effect(
+                search.before, *search.outputs([changes_of(repair.slips)])
+            )
         if repair:
             return {x: mended(self.before[x], repair, effect) for x in self.wrong}
         if (error := self.examination.crash) and not is_about_shapes(error):
@@ -176,10 +178,9 @@ class Mender:
 
     def _with(self, slips: Sequence[Slip], test: Callable[[], Outcome]) -> Outcome | None:
         """The edited code may fail in any way."""
-        changes = {at: text for slip in slips for at, text in slip.changes.items()}
         left = self.code.deadline + (GRACE - 1) * self.code.seconds - self.code.clock()
         limit = self.watchdog.limit(np.inf if self.program.in_octave else left)  # it has its own
-        with suppress(Exception, Overdue), self.code.rewritten(changes), limit:
+        with suppress(Exception, Overdue), self.code.rewritten(changes_of(slips)), limit:
             return test() if left > 0 else None
         return None
 

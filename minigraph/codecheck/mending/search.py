@@ -10,10 +10,10 @@ from typing import Protocol
 import numpy as np
 
 from ...engine.shapes import Array
-from ...formulas.read.syntax import Node, Span
+from ...formulas.read.syntax import Node
 from ...repair.code.multiples import scaled
 from ...repair.code.report import Repair
-from ...repair.code.slips import Slip, Slips, repeated
+from ...repair.code.slips import Slip, Slips, changes_of, repeated
 from ...repair.code.statements import Changes, Language, Statement, bracketed
 from ...repair.code.updates import later_places, missing_updates, other_updates
 from ..arguments import Setting
@@ -53,10 +53,6 @@ class Suspect:
     reach: frozenset[int] | None  # the blocks that follow it, if a nudge has shown that
 
 
-def _zeroed(statement: Statement, span: Span) -> Changes:
-    return {(statement.source, span): bracketed("0 * " + bracketed(statement.text(span)))}
-
-
 class Search:
     """`done` has earlier edits, for other mistakes. `confirm` picks from repairs that fit here."""
 
@@ -65,9 +61,9 @@ class Search:
     ) -> None:
         self.code, self.target, self.confirm, self.done = code, target, confirm, done
         self.deadline, self.runs = code.deadline, 0
-        self.earlier = {at: text for slip in done for at, text in slip.changes.items()}
+        self.earlier = changes_of(done)
         self.known: dict[frozenset[object], Array | None] = {}
-        (self.before,) = self._outputs([{}])
+        (self.before,) = self.outputs([{}])
         (gaps,) = self._gaps([{}])
         self.start = np.full(target.values.shape, np.nan) if gaps is None else gaps
         self.wrong = wrong_blocks(self.start)
@@ -83,7 +79,7 @@ class Search:
     def hurry(self) -> None:
         self.deadline = min(self.deadline, self.code.clock() + self.code.seconds / 4)
 
-    def _outputs(self, edits: Sequence[Changes]) -> list[Outputs | None]:
+    def outputs(self, edits: Sequence[Changes]) -> list[Outputs | None]:
         self.runs += len(edits)
         return self.code.run([{**self.earlier, **x} for x in edits], self.target.setting)
 
@@ -91,7 +87,7 @@ class Search:
         """None where the code fails, or its loss has changed."""
         keys = [frozenset((id(file), at, text) for (file, at), text in x.items()) for x in edits]
         new = {key: x for key, x in zip(keys, edits, strict=True) if key not in self.known}
-        for key, outputs in zip(new, self._outputs([*new.values()]) if new else (), strict=True):
+        for key, outputs in zip(new, self.outputs([*new.values()]) if new else (), strict=True):
             is_sound = outputs and self.target.keeps_loss(outputs)
             self.known[key] = self.target.gaps(outputs) if outputs and is_sound else None
         return [self.known[key] for key in keys]
@@ -123,7 +119,7 @@ class Search:
         """Those that leave the loss alone, with their reach. Each is nudged until that is known."""
         nudges = {x: self._nudges(x.statement, x.node) for x in suspects}
         while turn := [x for x in nudges if nudges[x] and not self.wrong & (x.reach or set())]:
-            every = self._outputs([nudges[x].pop(0) for x in turn])
+            every = self.outputs([nudges[x].pop(0) for x in turn])
             for x, outputs in zip(turn, every, strict=True):
                 if outputs and not self.target.keeps_loss(outputs):
                     del nudges[x]
@@ -213,7 +209,8 @@ class Search:
         return self.chosen is not None
 
     def _at_zero(self, slip: Slip) -> Changes:
-        return {} if slip.action == "add" else _zeroed(slip.statement, slip.span)
+        zero = bracketed("0 * " + bracketed(slip.old))
+        return {} if slip.action == "add" else {(slip.statement.source, slip.span): zero}
 
     def _solved(self, slip: Slip, gaps: Array) -> Iterator[Slip]:
         (at_0,) = self._gaps([self._at_zero(slip)])
@@ -280,9 +277,6 @@ class Search:
         rest = Search(self.code, self.target, self.confirm, [*self.done, self.tidy(slip)])
         rest.hurry()
         return rest.repair()
-
-    def outputs_with(self, slips: Sequence[Slip]) -> Outputs | None:
-        return self._outputs([{at: x for slip in slips for at, x in slip.changes.items()}])[0]
 
     def tidy(self, slip: Slip) -> Slip:
         """Without the brackets that make no difference to the gradients."""

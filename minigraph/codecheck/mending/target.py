@@ -50,7 +50,7 @@ class Target:
         self.values, self.errors = np.array(values), np.array(errors)
 
     def keeps_loss(self, outputs: Outputs) -> bool:
-        return bool(np.isclose(outputs.loss, self.loss, self.noise, 0))
+        return abs(outputs.loss - self.loss) <= self.noise * abs(self.loss)
 
     def gaps(self, outputs: Outputs) -> Array:
         """A row for each block, in units of its error. It is NaN where the shape is wrong."""

@@ -110,6 +110,10 @@ class Slip:
         return replace(parts[0], others=(*parts[1:],))
 
 
+def changes_of(slips: Iterable[Slip]) -> Changes:
+    return {at: text for slip in slips for at, text in slip.changes.items()}
+
+
 def repeated(slips: Iterable[Slip]) -> Iterator[Slip]:
     """The same slip in two places, or in all the places that have one text, or one of two."""
     same: dict[tuple[str, str], list[Slip]] = defaultdict(list)
