@@ -73,6 +73,6 @@ def multiple(at_0: Array, at_1: Array) -> tuple[float, float] | None:
     if not np.isfinite(change).all() or np.abs(change).max() < 100:
         return None
     c = -float(change @ at_0.ravel() / (change @ change))
-    if not c or np.abs(at_0.ravel() + c * change).max() > 2 + 1e-12 * np.abs(at_0).max():
-        return None
-    return c, float(np.clip(2 / np.abs(c * change).max(), 1e-8, 1e-3))
+    is_closed = np.abs(at_0.ravel() + c * change).max() <= 2 + 1e-12 * np.abs(at_0).max()
+    size = np.abs(c * change).max()  # in units of the error, so a small one may as well be 0
+    return (c, float(np.clip(2 / size, 1e-8, 1e-3))) if is_closed and size > 20 else None
