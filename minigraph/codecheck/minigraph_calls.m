@@ -3,7 +3,7 @@ function results = minigraph_calls(folder, name, args, varying, changes, count, 
   % edits has the texts of functions that stand in for the user's: one list for all the calls, or
   % one for each. In that case a call that fails gives empty results.
   crash_dumps_octave_core(false);  % or Octave would leave a file behind when it is stopped
-  previous = cd(folder);
+  previous = cd(char(folder));
   unwind_protect
     clear('-f', name);  % the file may have been edited, or be another of the same name
     results = cell(1, count * outputs);
@@ -15,7 +15,7 @@ function results = minigraph_calls(folder, name, args, varying, changes, count, 
       randn('state', 0);
       try
         if k < numel(edits)
-          defined = minigraph_define(edits{k + 1}, defined);
+          defined = minigraph_define(char(edits{k + 1}), defined);
         end
         [results{k * outputs + (1:outputs)}] = feval(name, args{:});
       catch failure
@@ -35,7 +35,7 @@ end
 
 function names = minigraph_define(texts, old)
   % The texts are parted by form feeds. The functions that were defined before are forgotten.
-  names = regexp(texts, '(?:^|\f)function\s*(?:[^=(\n]*=)?\s*(\w+)', 'tokens');
+  names = regexp(texts, '(?:^|\f)function\s*(?:[^=(\n]*=)?[\s.]*(\w+)', 'tokens');
   names = [names{:}];
   for name = setdiff(old, [names, {''}])(:)'
     clear('-f', name{1});

@@ -97,8 +97,8 @@ class OctaveFunction:
         varying = [i for i, x in enumerate(rows[0]) if any(not _is_same(row[i], x) for row in rows)]
         changes = tuple(_column(row[i]) for row in rows for i in varying)
         request = tuple(map(_column, rows[0])), np.array(varying) + 1.0, changes, len(rows), outputs
-        texts = tuple("\f".join(each) or " " for each in edits or [self.definitions])
-        place = str(CALLER), str(self.path.parent), self.path.stem
+        texts = tuple(_codes("\f".join(each) or " ") for each in edits or [self.definitions])
+        place = str(CALLER), _codes(str(self.path.parent)), self.path.stem
         limit = TRIAL_SECONDS if edits or self.definitions else None
         try:
             flat = _session().feval(*place, *request, texts, verbose=False, timeout=limit)
@@ -112,6 +112,11 @@ class OctaveFunction:
         keywords = dict(zip(self.__signature__.parameters, args, strict=False)) | keywords
         (values,) = self.many([keywords], max(len(self.outputs), 1))
         return values if len(values) > 1 else values[0]
+
+
+def _codes(text: str) -> Any:
+    """A text as numbers. Sent as a string, it loses a byte for each that is not ASCII."""
+    return np.array([list(text.encode())], float)
 
 
 def _is_same(a: Any, b: Any) -> bool:

@@ -99,8 +99,8 @@ def by_order(
     if len(order) == 1 and order[0] in groups and isinstance(returned, list | tuple):
         is_one = not isinstance(returned[0], list | tuple) or len(returned) > 1
     several = returned if isinstance(returned, tuple | list) and not is_one else [returned]
-    if isinstance(returned, tuple):  # a layer without weights may return dx, []
-        several = [x for x in returned if not (isinstance(x, list | tuple) and not x)]
+    if isinstance(returned, tuple):  # a layer may also return a state, or a list of gradients
+        several = [x for x in returned if not isinstance(x, list | tuple | dict) or (x and groups)]
         several = list(returned) if len(returned) == len(order) else several
     if isinstance(returned, np.ndarray) and are_scalars and returned.shape[-1:] == (len(order),):
         several = list(returned.T)  # one entry or column for each, as for curve_fit

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from timeit import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -205,7 +206,7 @@ class Program:
         self.reset(setting.values)
         self.random_state.rewind(setting.draw)
         self.flags.clear()
-        with self.state.appends.watched(), self.tensors.precision():
+        with self.state.appends.watched(), self.tensors.settings():
             value, returned = self.first(**self.keywords(0, setting)), None
             if self.backward:
                 return self._through_the_layer(self.backward, value, setting, gradients)
@@ -265,7 +266,7 @@ class Program:
         self.reset(setting.values)
         self.random_state.rewind(setting.draw)
         values = {**setting.sizes, **self.as_passed(setting).values}
-        with self.tensors.precision():
+        with self.tensors.settings():
             values |= self.keywords(0, setting)
             value = other(**{name: x for name, x in values.items() if takes(other)(name)})
         if self.backward:  # all of its outputs count
@@ -297,6 +298,11 @@ class Program:
             if (reached := self._progress(setting)) <= progress:
                 self.tensors = before
             progress = max(progress, reached)
+        seconds = {}
+        for is_eager in (False, True) if sys.modules.get("jax") in self.tensors.libraries else ():
+            self.tensors.is_eager = is_eager
+            seconds[is_eager] = min(repeat(lambda: self.losses([setting]), number=1, repeat=2))
+        self.tensors.is_eager = min(seconds, key=seconds.__getitem__, default=False)
         if progress < 3 and self.second and not self.backward:
             self.is_tuple_an_array = True
             self.is_tuple_an_array = self._progress(setting) == 3

@@ -1,8 +1,8 @@
 """A check works on NumPy arrays. Code that is given torch's or jax's arrays gets those."""
 
 import sys
-from collections.abc import Mapping
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, nullcontext
 from types import ModuleType
 from typing import Any
 
@@ -39,12 +39,16 @@ class Tensors:
         self, given: Mapping[Any, Any], library: ModuleType | None, is_double: bool = True
     ) -> None:
         self.given, self.library, self.is_double = given, library, is_double
+        self.is_eager = False  # jax compiles a loop anew in each call, so this may be quicker
         self.libraries = {library, *map(library_of, given.values())} - {None}
 
-    def precision(self) -> AbstractContextManager[Any]:
-        jax = sys.modules.get("jax")
-        is_for_jax = jax in self.libraries and self.is_double
-        return jax.enable_x64() if jax and is_for_jax else nullcontext()
+    @contextmanager
+    def settings(self) -> Iterator[None]:
+        with ExitStack() as settings:
+            if (jax := sys.modules.get("jax")) and jax in self.libraries:
+                settings.enter_context(jax.enable_x64() if self.is_double else nullcontext())
+                settings.enter_context(jax.disable_jit() if self.is_eager else nullcontext())
+            yield
 
     def upstream(self, output: Any, values: Any) -> Any:
         """A copy of the values, of the output's kind."""

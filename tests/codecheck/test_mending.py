@@ -218,6 +218,27 @@ def test_structs_and_a_function_whose_file_has_another_name(tmp_path):
     assert result.repair == "grads.w = 3 * model.w .^ 2;"
 
 
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("octave"), reason="needs Octave")
+def test_matlab_with_accents_in_its_comments_and_its_folder(tmp_path):
+    (folder := tmp_path / "José Müller").mkdir()
+    text = "function [f, g] = ...\n  cost(w)\n% ‖w‖², for α and β\nf = sum(w .^ 2);\ng = w;\nend\n"
+    (folder / "cost.m").write_text(text, "utf-8")
+    result = mg.check_function(mg.octave(folder / "cost.m"), wrt="w", at={"w": X[0]})
+    assert result.repair == "g = 2 * w;"
+
+
+def test_a_bias_that_is_left_out_of_the_decay():
+    def loss(w):
+        return np.sum(np.sin(w)) + 0.5 * np.sum(w[1:] ** 2)
+
+    def gradient(w):
+        return np.cos(w) + w
+
+    result = mg.check_function(loss, gradient, wrt="w", shapes={"w": ("n",)})
+    assert result.repair == "return np.cos(w) + np.r_[0, w[1:]]"
+
+
 def test_it_is_no_repair_to_stop_an_optimiser():
     def stepped(w, g):
         return w - 0.1 * g

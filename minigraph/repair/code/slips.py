@@ -574,6 +574,11 @@ class Slips:
 
     def _turned(self, node: Node) -> Iterator[Slip]:
         seen = self.statement.seen(node)
+        if node.kind == "name" and seen and seen.shape:  # a bias is left out of the weight decay
+            for template in self.language.without_bias:
+                yield self.put(
+                    "drop term", 2, node, template.replace("np.", self.statement.library)
+                )
         if not self.is_python:
             yield self.put("direction", 2, node, "rot90(#1, 2)")
         elif node.kind in ("name", "index") and (not seen or seen.shape):

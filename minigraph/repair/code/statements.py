@@ -78,6 +78,7 @@ class Language(NamedTuple):
     entries: str  # of all its entries
     first: int  # the number of the first axis, and of the first entry
     sums: tuple[str, ...]
+    without_bias: tuple[str, ...]  # with 0 for the first entry, or the first column
     nothing: str  # a statement that does nothing
 
     def transposed(self, text: str) -> str:
@@ -92,6 +93,7 @@ PYTHON = Language(
     "{}.size",
     0,
     (*(f"#1.sum({x})" for x in _SUMS),),
+    ("np.r_[0, #1[1:]]", "np.c_[0 * #1[:, 0], #1[:, 1:]]"),
     "pass",
 )
 MATLAB = Language(
@@ -101,6 +103,7 @@ MATLAB = Language(
     "numel({})",
     1,
     ("sum(#1, 1)", "sum(#1, 2)", "sum(sum(#1))"),
+    ("[0; #1(2:end)]", "[0 * #1(:, 1), #1(:, 2:end)]"),
     "",
 )
 
