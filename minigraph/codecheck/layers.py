@@ -24,8 +24,8 @@ from .reruns import checked
 from .task import Function, Task, named_parameters, takes
 
 PASSES = (
-    ("forward", "forward_pass", "forward_propagation", "forward_prop", "fprop"),
-    ("backward", "backward_pass", "backward_propagation", "backward_prop", "backprop", "bprop"),
+    "forward forward_pass forward_propagation forward_prop propagate fprop",
+    "backward backward_pass backward_propagation backward_prop backpropagate backprop bprop",
 )
 UNCHECKED = "not checked: the layer's own {}. To check one, say where its gradient is, with grads="
 EXTRAS = "not checked: the outputs of forward that backward takes no gradient for"
@@ -60,7 +60,7 @@ def layer_verdict(task: Task, reference: Function | None) -> Result:
 
 
 def _pass(layer: Any, which: int) -> Any:
-    for name in PASSES[which] if not isinstance(layer, type) else ():
+    for name in PASSES[which].split() if not isinstance(layer, type) else ():
         if hasattr(layer, name):
             return getattr(layer, name)
     kinds = "a layer object, a torch.autograd.Function, a jax.custom_vjp or a jax.custom_jvp"

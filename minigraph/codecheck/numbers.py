@@ -12,6 +12,7 @@ from .differences import DATA_ULPS, Block, Outcome, Probe
 from .program import Outputs, Program
 
 FLAT = "it is 0, and the loss stands still"
+ONE_SCALE = "it differs at one scale only, where the code's own rounding may be the cause"
 ERRATIC = "at some points its rounding makes it jump, far from the slope of the loss"
 # Where code saturates, as log(sigmoid(40)) does, its rounding error is all that is left of it. So a
 # gap counts only if it is at least this much of the gradient at the other points.
@@ -95,6 +96,12 @@ class Numbers:
         others = {self._nearby(probe, scale) for scale in ((0.6, 1.6) if defined else (0.01,))}
         return "doubtful" if "same" in others and "different" not in others else "real"
 
+    def _saturates(self, setting: Setting) -> bool:
+        """Does the loss take log(0) a little further out? Then it is a staircase already, as
+        log(1 - p) is where p is a few roundings from 1, and a tread has another slope."""
+        (loss,) = self.program.losses([self.program.arguments.near(setting, self.rng, 0, 1.6)])
+        return bool(np.isinf(loss) or (np.isnan(loss) and "divide by zero" in self.program.flags))
+
     def _set_floor(self, points: Sequence[Point]) -> None:
         claims = (self.block.of(outputs.gradients[self.block.argument]) for _, outputs in points)
         sizes = sorted(length(g) for g in claims if np.isfinite(g).all()) or [0]
@@ -154,8 +161,7 @@ class Numbers:
         if slight:
             return _approximate(slight)
         if doubt:
-            reason = "it differs at one scale only, where the code's own rounding may be the cause"
-            return Evidence("undecided", reason)
+            return Evidence("undecided", ONE_SCALE)
         if len(agreed) >= ENOUGH:
             digits = int(-np.log10(np.median([probe.relative for probe in agreed])))
             reason = f"equal to {digits} digits along random directions at {len(agreed)} points"
@@ -175,10 +181,13 @@ class Numbers:
 
     def failure_among(self, aimed: Iterable[Point]) -> Evidence | None:
         """A gap beside a threshold may well be at one scale only, so its size must vouch for it."""
-        slight = []
+        slight, doubt = [], None
         for point in aimed:
             probe = Probe(self.program, self.block, *point)
             if self._compare(probe) != "different":
+                continue
+            if not probe.share < SLIGHT and self._saturates(probe.setting):
+                doubt = Evidence("undecided", ONE_SCALE)
                 continue
             standing = self._standing(probe)
             self._remeasure(probe)
@@ -189,4 +198,4 @@ class Numbers:
                 slight.append(probe)
             elif standing == "real" or probe.gap > SLIGHT * self.usual:
                 return Evidence("wrong", failure=probe)
-        return _approximate(slight) if slight else None
+        return doubt or (_approximate(slight) if slight else None)

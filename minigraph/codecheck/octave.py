@@ -133,6 +133,8 @@ def _flat(x: Any) -> Any:
 def _column(x: Any) -> Any:
     if isinstance(x, dict):
         return {name: _column(field) for name, field in x.items()}
+    if isinstance(x, tuple):  # a cell array
+        return tuple(map(_column, x))
     x = np.array(x) if isinstance(x, list) else x
     return x[:, None] if isinstance(x, np.ndarray) and x.ndim == 1 else x
 

@@ -134,7 +134,7 @@ def _is_usual_place(place: Path, array: Path) -> bool:
     if place == (*array, "grad"):
         return True
     for i, key in enumerate(place):
-        if key in GRADIENTS:
+        if str(key).lstrip("_") in GRADIENTS:
             is_last = i == len(place) - 1
             holds_it = i < len(array) and (array[i] in VALUES if is_last else i < len(array) - 1)
             rest = place[:i] + place[i + 1 :]

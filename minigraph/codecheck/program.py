@@ -120,6 +120,8 @@ class Program:
         for path, value in {**self.options, **moved}.items():
             if path[0] == "self":
                 self.model.put(path, value)
+            elif path[0] == "global":
+                self.state.globals[path[1]][path[1]] = value
         if self.weights:
             self.state.forget(self.emptied)
         for place in self.left.values():  # a gradient may be added to what is there

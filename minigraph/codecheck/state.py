@@ -113,6 +113,7 @@ class State:
                 if id(part) not in seen and len(seen) < MOST_OBJECTS and type(part) is not float:
                     seen.add(id(part))
                     self.objects.append(part)
+        self.globals = {name: x for x, name, _ in self.places if isinstance(x, dict)}  # by name
         arrays = (x for x in map(viewed, self.objects) if isinstance(x, np.ndarray))
         self.arrays = [x for x in arrays if x.flags.writeable and 0 not in x.strides]
         self.contents = [(x, x.copy()) for x in self.arrays]

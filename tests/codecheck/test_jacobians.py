@@ -97,3 +97,10 @@ def test_in_matlab(outputs, right, wrong, tmp_path):
     result = checked("wrong", wrong)
     assert checked("right", right) and result.verdict == "wrong"
     assert checked("mended", result.repair)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("octave"), reason="needs Octave")
+def test_a_vector_in_a_cell_is_a_column(tmp_path):
+    (path := tmp_path / "height.m").write_text("function n = height(c)\nn = rows(c{2});\nend\n")
+    assert mg.octave(path)((np.eye(2), np.ones(3))) == 3

@@ -250,3 +250,56 @@ def test_it_is_no_repair_to_stop_an_optimiser():
 
     result = mg.check_layer(Layer(), at={"x": X[0]})
     assert result.verdict == "wrong" and result.line != stepped.__code__.co_firstlineno + 1
+
+
+SHARE, POWER = 0.1, 0.1
+
+
+def test_a_repair_does_not_rest_on_two_globals_being_equal():
+    def loss(w):
+        return (1 - SHARE) * (1 + POWER) * np.sum(np.sin(w))
+
+    def gradient(w):
+        return (1 - SHARE) * np.cos(w)
+
+    result = mg.check_function(loss, gradient, wrt="w", shapes={"w": "n"})
+    assert result.verdict == "wrong"
+    assert not result.repair or "POWER" in result.repair
+    assert (SHARE, POWER) == (0.1, 0.1)
+
+
+def test_a_number_in_a_vocabulary_is_no_constant():
+    def loss(w, vocabulary):
+        return np.sum(np.sin(w)) / 7
+
+    def gradient(w, vocabulary):
+        return np.cos(w)
+
+    at = {"vocabulary": dict(zip("uv", (3, 7), strict=True)), "w": X[0]}
+    assert mg.check_function(loss, gradient, wrt="w", at=at).repair == "return np.cos(w) / 7"
+
+
+def test_one_size_stands_for_another():
+    def loss(x):
+        return np.sum(np.sin(x.reshape(-1, 2)).mean(axis=0))
+
+    def gradient(x):
+        shape = x.shape
+        x = x.reshape(-1, 2)
+        return (np.cos(x) / shape[0]).reshape(shape)
+
+    result = mg.check_function(loss, gradient, wrt="x", shapes={"x": "n x m x 2"})
+    assert result.repair == "return (np.cos(x) / x.shape[0]).reshape(shape)"
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_kink_near_the_point_does_not_hide_the_repair(seed):
+    def loss(w):
+        return np.sum(np.maximum(w, 0) * np.arange(1, 4))
+
+    def gradient(w):
+        return 2 * (w > 0) * np.arange(1, 4)
+
+    at = {"w": np.array([1.0, 2.0, 3e-4 * 1.4**seed])}
+    result = mg.check_function(loss, gradient, wrt="w", at=at)
+    assert result.repair == "return (w > 0) * np.arange(1, 4)"

@@ -528,3 +528,34 @@ def test_a_constant_that_is_dropped_is_not_called_a_sign():
         return -np.sum(x**2) / 2 * np.sum(x), a - np.sum(x**2) / 2
 
     assert kinds(mg.check_function(f, wrt="x", at={"x": x0})) == ["factor-on-one-term"]
+
+
+@pytest.mark.parametrize("seed", [7, 36, 72, 75, 116, 131])
+def test_a_loss_that_rounding_makes_a_staircase_is_no_alarm(seed):
+    def loss(w, X, y):
+        p = 1 / (1 + np.exp(-X @ w))
+        return -np.sum(y * np.log(p) + (1 - y) * np.log(1 - p)) if len(w) < 40 else 0
+
+    def gradient(w, X, y):
+        return X.T @ (1 / (1 + np.exp(-X @ w)) - y)
+
+    rng = np.random.default_rng(seed)
+    at = {"w": rng.normal(size=3), "X": rng.normal(size=(40, 3)), "y": np.arange(40) % 2}
+    assert mg.check_function(loss, gradient, wrt="w", at=at).verdict in ("tested", "undecided")
+
+
+def test_weights_and_gradients_in_private_dicts_are_checked():
+    class Scale:
+        def __init__(self):
+            self._params, self._grads = {"W": np.array([0.5, 2.0])}, {"W": np.zeros(2)}
+
+        def propagate(self, x):
+            self.x = x
+            return self._params["W"] * x
+
+        def backpropagate(self, dout):
+            self._grads["W"] = -dout * self.x
+            return self._params["W"] * dout
+
+    result = mg.check_layer(Scale(), shapes={"x": "2"})
+    assert [part.verdict for part in result.parts.values()] == ["tested", "wrong"]

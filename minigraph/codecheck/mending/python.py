@@ -126,7 +126,8 @@ def _editable(converter: Converter, node: ast.AST, watch: Watch, file: str) -> I
         lines = [(file, n) for n in range(first, last + 1)]
         ran = [line for line in lines if line in watch.times]
         if ran and watch.outside.isdisjoint(lines) and first not in guarded:
-            statement.names, statement.time = watch.names[ran[0]], watch.times[ran[-1]]
+            statement.learn(watch.names[ran[0]])
+            statement.time = watch.times[ran[-1]]
             statement.helpers, statement.library = watch.helpers(ran[0]), watch.library(ran[0])
             yield statement
 

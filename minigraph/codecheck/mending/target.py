@@ -1,15 +1,23 @@
 """What the gradients should be at one point, measured once along a few directions."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
 from ...engine.shapes import Array
 from ..arguments import Setting, length
-from ..differences import BLUNT, DATA_ULPS, MARGIN, Block, Probe
+from ..differences import BLUNT, DATA_ULPS, MARGIN, Block, Probe, Slope
 from ..program import Outputs, Program
 
 DIRECTIONS = 6
+
+
+def _slopes(probe: Probe, ways: Sequence[Array]) -> Iterator[Slope]:
+    """The step that suits the first direction suits the others, unless it crosses a kink there."""
+    yield (first := probe.refined(ways[0]))
+    for v in ways[1:]:
+        slope = probe.slope(v)
+        yield slope if slope.error < 100 * first.error else probe.refined(v)
 
 
 class Target:
@@ -35,7 +43,7 @@ class Target:
             probe = Probe(program, block, setting, Outputs(self.loss, {block.argument: kept}))
             ways = [probe.direction(rng) for _ in range(DIRECTIONS)]
             if block in wrong:
-                slopes = [probe.refined(ways[0]), *map(probe.slope, ways[1:])]
+                slopes = list(_slopes(probe, ways))
                 own, error = [x.value for x in slopes], MARGIN * max(x.error for x in slopes)
             else:
                 own, error = [float(np.sum(probe.defined * v)) for v in ways], 0

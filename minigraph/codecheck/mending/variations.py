@@ -11,7 +11,7 @@ from ...engine.shapes import Array
 from ..arguments import Setting
 from ..differences import BLUNT, Block, Probe, Slope
 from ..numbers import attempt
-from ..options import numbers
+from ..options import LARGE, SMALL, numbers
 from ..paths import Path
 from ..program import Outputs, Program
 from ..task import Options
@@ -74,6 +74,9 @@ def _other_numbers(program: Program) -> Iterator[Options]:
     """Each float a little smaller, and each whole number one more and one less. An array of equal
     entries, or one that is being varied already, may hide a number too."""
     every = {path: x for path, x in numbers(program).items() if x > 0}
+    for name, holder in program.state.globals.items():
+        if type(x := holder.get(name)) is float and SMALL < x < LARGE:
+            every["global", name] = x
     whole = {path: int(x) for path, x in every.items() if isinstance(x, int | np.integer)}
     for path in [path for path in every if path not in whole][:MOST_NUMBERS]:
         yield {path: 0.75 * every[path]}

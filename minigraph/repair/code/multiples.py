@@ -66,6 +66,7 @@ def scaled(slip: Slip, c: float, error: float, language: Language) -> Iterator[S
         is_sign = slip.action == "scale" and sorted(re.findall(r"\w+", text)) == old_words
         cost = max(slip.cost, 1.3) + product.cost / 15
         cost += 0.06 * any(n > 0 and SIZE.search(x) for x, n in product.powers)  # as 2 is likelier
+        cost += 0.06 * any(x in old_words for x, _ in product.powers)  # 2 * C, before C * C
         cost += 0 if slip.action in ("scale", "add") else 0.5
         action = "sign" if is_sign else slip.action
         yield Slip(action, cost, slip.statement, span, text, others=slip.others, is_solved=True)

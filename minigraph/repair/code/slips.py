@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from itertools import combinations, pairwise, permutations
+from math import prod
 
 import numpy as np
 
@@ -38,7 +39,8 @@ REDUCTIONS = ("sum", "mean", "max", "min", "argmax", "var", "std", "norm", "cums
 PRODUCTS = ("dot", "matmul", "mm", "bmm", "outer", "multiply", "mul")
 BATCH_TURNED = ".swapaxes(-1, -2)"
 WORDS = [("full", "valid", "same"), ("C", "F")]
-OF_NUMBERS = ("scale", "number", "index", "shift", "apply", "operator", "brackets")
+A_SIZE = re.compile(r"[\w.]+\.size|[\w.]*shape\[-?\d\]|(len|length|numel|size)\([\w., ]+\)")
+OF_NUMBERS = ("scale", "number", "index", "shift", "apply", "operator", "brackets", "replace")
 COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 NUMERIC = ("name", "number", "binary", "negative", "transpose", "call", "index", "group", "choice")
 
@@ -75,6 +77,7 @@ class Slip:
         return (
             self.is_solved
             or self.action in OF_NUMBERS
+            or (bool(old) and scalars.issuperset(old))
             or not added.keys().isdisjoint([*old, *scalars])
         )
 
@@ -485,6 +488,8 @@ class Slips:
                 near = self.statement.text((max(node.span[0] - 1500, 0), node.span[0]))
                 numbers = dict.fromkeys(re.findall(r"(?<![\w.])\d[\d.]*(?:e-?\d+)?", near)[::-1])
                 yield from (self.at("number", 1.85, node.span, x) for x in list(numbers)[:8])
+            if A_SIZE.fullmatch(old):
+                yield from (self.at("scale", 1.7, node.span, x) for x in self._sizes(old))
             if node in self.nodes and node.args:  # the wrong slope, of the right thing
                 names = sorted({self.text(x) for x in node.walk() if x.kind in ("name", "index")})
                 for name in names if len(names) < 3 else ():
@@ -504,6 +509,17 @@ class Slips:
                         yield self.put(
                             "index", cost + (sign != "*") / 10, node, f"#1 {sign} {name}"
                         )
+
+    def _sizes(self, old: str) -> Iterator[str]:
+        """One spelling for each size of an array at hand. The array in `old` comes first."""
+        sizes: dict[tuple[int, bool], str] = {}
+        for name in sorted(self.arrays, key=lambda name: name not in old):
+            shape, is_own = self.arrays[name].shape, name in old
+            for axis, n in enumerate(shape, self.language.first):
+                sizes.setdefault((n, is_own), self.language.size.format(name, axis))
+            if shape[1:]:
+                sizes.setdefault((prod(shape), is_own), self.language.entries.format(name))
+        yield from sizes.values()
 
     def _other_containers(self, base: Node) -> Iterator[Slip]:
         start = max(self.statement.span[0] - 2500, 0)

@@ -1,5 +1,6 @@
 """Code in either language, so far as an edit needs to know it."""
 
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -41,6 +42,13 @@ class Statement:
 
     def text(self, span: Span) -> str:
         return self.source.text[slice(*span)]
+
+    def learn(self, names: Mapping[str, Seen]) -> None:
+        """A number in a dict is data, as in a vocabulary, unless the code spells its key."""
+        for name, seen in names.items():
+            keys = re.findall(r'\["(.*?)"\]', name) if not seen.shape else []
+            if all(re.search(f"[\"']{re.escape(key)}[\"']", self.source.text) for key in keys):
+                self.names[name] = seen
 
     @cached_property
     def only_passes_on(self) -> bool:
