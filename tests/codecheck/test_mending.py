@@ -303,3 +303,16 @@ def test_a_kink_near_the_point_does_not_hide_the_repair(seed):
     at = {"w": np.array([1.0, 2.0, 3e-4 * 1.4**seed])}
     result = mg.check_function(loss, gradient, wrt="w", at=at)
     assert result.repair == "return (w > 0) * np.arange(1, 4)"
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("octave"), reason="needs Octave")
+def test_matlab_gradients_that_are_packed_in_the_wrong_order(tmp_path):
+    (path := tmp_path / "packed.m").write_text(
+        "function [f, g] = packed(t)\n"
+        "f = sum(sin(t(1:2))) + sum(t(3:4) .^ 3);\n"
+        "da = cos(t(1:2));\n"
+        "db = 3 * t(3:4) .^ 2;\n"
+        "g = [db; da];\n"
+    )
+    assert mg.check_function(mg.octave(path), wrt="t", shapes={"t": "4"}).repair == "g = [da; db];"

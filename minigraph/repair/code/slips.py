@@ -420,8 +420,8 @@ class Slips:
                     yield self.at("index", 1.2, node.span, old[:i] + letter + old[i + 1 :])
 
     def _orders(self, node: Node) -> Iterator[Slip]:
-        """Two arguments, indices or sizes have changed places."""
-        if node.kind not in ("call", "index", "tuple"):
+        """Two arguments, indices, sizes or packed parts have changed places."""
+        if node.kind not in ("call", "index", "tuple", "blocks"):
             return
         is_first_fixed = node.kind == "index" or node.loose
         args = [x for x in node.args[is_first_fixed:] if x.kind != "keyword"]
