@@ -20,6 +20,7 @@ _FIT = np.linalg.pinv(_POWERS)
 FIRST_STEP, STRIDE, MOST_STRIDES = 1e-3, 30, 4  # steps are relative to the array's entries
 SHARP = 1e-8  # no better step is sought than one with this relative error
 BLUNT = 1e-3  # with a worse one, agreement says nothing
+ROUGH = 0.01  # of the rise over a step
 MARGIN = 20  # a gap of this many errors is real
 DATA_ULPS = 10  # how far apart two ways to combine rounded data may be, as X.T @ X in float32 is
 Outcome = Literal["same", "different", "unclear"]
@@ -53,6 +54,7 @@ class Slope(NamedTuple):
     value: float
     error: float
     flat: bool = False  # the loss never moved, which rounding alone can cause
+    rough: bool = False  # the quartic explains little, as when the step leaps over all that happens
 
 
 class Probe:
@@ -104,7 +106,7 @@ class Probe:
             noise += 1e-16
         own = 30 * self.program.resolution * length(self.defined * v)  # in the claim
         error = 5 * noise * length(_FIT[1]) / step + own + 1e-11 * abs(fit[1]) / step
-        return Slope(fit[1] / step, float(error), not rises.any())
+        return Slope(fit[1] / step, float(error), not rises.any(), noise > ROUGH * np.ptp(rises))
 
     def refined(self, v: Array) -> Slope:
         """The slope at the best step. Where two steps contradict each other, neither is trusted."""
@@ -121,6 +123,8 @@ class Probe:
                     break
                 step *= stride
                 tried[step] = self.slope(v, step)
+                if step > start and tried[step].rough and not tried[step].flat:
+                    continue
                 if error(step) < error(self.step):
                     self.step = step
                 elif np.isfinite(error(self.step)):

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..result import Verdict
 from .arguments import Setting, length, spread
-from .differences import DATA_ULPS, Block, Outcome, Probe
+from .differences import BLUNT, DATA_ULPS, Block, Outcome, Probe
 from .program import Outputs, Program
 
 FLAT = "it is 0, and the loss stands still"
@@ -191,11 +191,12 @@ class Numbers:
                 continue
             standing = self._standing(probe)
             self._remeasure(probe)
+            is_sizeable = probe.gap > SLIGHT * self.usual
             if standing == "isolated":
                 if probe.is_off_by_itself(self.rng):
                     return Evidence("wrong", failure=probe, isolated=True)
-            elif probe.share < SLIGHT:
+            elif probe.share < (SLIGHT if is_sizeable else BLUNT):
                 slight.append(probe)
-            elif standing == "real" or probe.gap > SLIGHT * self.usual:
+            elif standing == "real" or is_sizeable:
                 return Evidence("wrong", failure=probe)
         return doubt or (_approximate(slight) if slight else None)

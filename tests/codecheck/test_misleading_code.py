@@ -559,3 +559,11 @@ def test_weights_and_gradients_in_private_dicts_are_checked():
 
     result = mg.check_layer(Scale(), shapes={"x": "2"})
     assert [part.verdict for part in result.parts.values()] == ["tested", "wrong"]
+
+
+def test_a_step_that_leaps_over_all_that_happens_measures_nothing():
+    def loss(A):
+        S = A @ A.T + np.eye(len(A)) / 1e7
+        return np.linalg.slogdet(S)[1] + (np.trace(A) < 10_000), 2 * np.linalg.solve(S, A)
+
+    assert mg.check_function(loss, wrt="A", shapes={"A": "m x m"}).verdict == "tested"

@@ -14,12 +14,13 @@ from ..octave import OctaveError
 from ..program import Outputs, Program
 
 ARITHMETIC = set(
-    """abs accumarray all any arrayfun bsxfun cat ceil cell chol circshift conv conv2 convn cos
-    cumsum det diag diff dot double end eps erf exp expm1 eye false find fix flip fliplr flipud
-    floor full horzcat Inf inf inv isempty kron ldivide length log log1p log2 logical max mean min
-    minus mod ndims norm numel ones permute pi pinv plus power prod rdivide repelem repmat reshape
-    rot90 round sign sin size sparse sqrt squeeze std sub2ind sum tanh times trace tril triu true
-    var vertcat zeros rand randn nargout nargin rows columns""".split()
+    """abs accumarray all any arrayfun atan atan2 blkdiag bsxfun cat ceil cell chol circshift
+    columns conj conv conv2 convn cos cosh cross cumsum det diag diff dot double end eps erf erfc
+    exp expm1 eye false find fix flip fliplr flipud floor full gammaln horzcat imag Inf inf inv
+    isempty isinf isnan kron ldivide length log log10 log1p log2 logical max mean min minus mod
+    nargin nargout ndims nnz norm numel ones permute pi pinv plus power prod psi rand randn rdivide
+    real repelem repmat reshape rot90 round rows sign sin sinh size sort sparse spdiags speye sqrt
+    squeeze std sub2ind sum tan tanh times trace tril triu true var vertcat zeros""".split()
 )
 
 
