@@ -12,11 +12,11 @@ import numpy as np
 from ..result import UNKNOWN, Result
 from ..verify.verdict import UNDEFINED, ill_shaped
 from . import aiming, causes, stale
-from .arguments import Setting
+from .arguments import Setting, length, spread
 from .counterexamples import counterexample, notes_on_the_given
 from .differences import Block, Probe
 from .editing import short
-from .numbers import Evidence, Numbers, Point, attempt, is_repeatable
+from .numbers import HUGE, Evidence, Numbers, Point, attempt, is_repeatable
 from .ownership import is_users_frame
 from .pairing import Misuse
 from .program import Program
@@ -35,6 +35,10 @@ IGNORED = "the loss ignores {0} at every point tried, so there is nothing to che
 MIXED = "the first output mixes the entries of {0}, so one slope for each entry is not checked"
 SOLVER = "it is off by {1:.0e}, which the tolerance of {0} may cause: give that a smaller one"
 ISOLATED = "it is off at this very point, though not around it, and the loss has no kink here"
+EXPLODES = (
+    "it fails only at some points, where it is huge. The loss may clip a value there that has left"
+    " its domain. Give the domain in shapes=, if so"
+)
 
 
 def is_about_shapes(error: Exception) -> bool:
@@ -185,6 +189,8 @@ class Examination:
             if not Numbers(program, block).is_off_by(solver.error, self.points):
                 why = SOLVER.format(solver.name, failure.share)
                 self.doubts[block] = Result("undecided", result.subject, why)
+        if not cause and self._explodes(failure):
+            self.doubts[block] = Result("undecided", result.subject, EXPLODES)
         if not self.explains:
             return self.doubts.get(block, replace(result, verdict="wrong"))
         report = self._report(result, evidence, failure)
@@ -197,6 +203,12 @@ class Examination:
             return replace(report, file=short(file), line=line, quoted=quoted)
         self.failures[block] = failure.setting
         return report
+
+    def _explodes(self, failure: Probe) -> bool:
+        """Is it far larger than the slope, and than at the first point, where it did not fail?"""
+        first, v = Probe(self.program, failure.block, *self.points[0]), failure.along
+        usual = max(length(first.claimed), abs(failure.slope(v).value) / spread(v))
+        return bool(np.isfinite(failure.claimed).all()) and length(failure.claimed) > HUGE * usual
 
     def _report(self, result: Result, evidence: Evidence, failure: Probe) -> Result:
         reason = ISOLATED if evidence.isolated else ""

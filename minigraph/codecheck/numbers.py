@@ -18,6 +18,7 @@ ERRATIC = "at some points its rounding makes it jump, far from the slope of the 
 # gap counts only if it is at least this much of the gradient at the other points.
 NEGLIGIBLE = 1e-11
 SLIGHT = 1e-6  # of the gradient. A smaller gap may come from a guard or from an inner solver
+HUGE = 1e3  # times the gradient at the first point, as it is where the loss explodes
 GROSS = 0.01  # of the gradient
 LONG_STEPS = (1e-4, 5e-4, 0.003, 0.015, 0.06)  # relative to the largest entries that were tried
 ENOUGH = 3  # points that agree
@@ -104,8 +105,8 @@ class Numbers:
 
     def _set_floor(self, points: Sequence[Point]) -> None:
         claims = (self.block.of(outputs.gradients[self.block.argument]) for _, outputs in points)
-        sizes = sorted(length(g) for g in claims if np.isfinite(g).all()) or [0]
-        self.usual = sizes[2 * len(sizes) // 3]
+        sizes = [length(g) for g in claims if np.isfinite(g).all()] or [0]
+        self.usual = min(sorted(sizes)[2 * len(sizes) // 3], HUGE * max(sizes[0], 1))
         self.floor = max(NEGLIGIBLE, DATA_ULPS * self.program.precision) * self.usual
 
     def _remeasure(self, probe: Probe) -> None:

@@ -316,3 +316,16 @@ def test_matlab_gradients_that_are_packed_in_the_wrong_order(tmp_path):
         "g = [db; da];\n"
     )
     assert mg.check_function(mg.octave(path), wrt="t", shapes={"t": "4"}).repair == "g = [da; db];"
+
+
+def test_a_slope_of_two_factors_that_does_not_belong():
+    def loss(w):
+        return np.sum(np.sin(w))
+
+    def gradient(w):
+        y = np.tanh(w)
+        return np.cos(w) * y * (1 - y)
+
+    assert (
+        mg.check_function(loss, gradient, wrt="w", shapes={"w": "n"}).repair == "return np.cos(w)"
+    )

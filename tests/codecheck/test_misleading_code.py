@@ -567,3 +567,11 @@ def test_a_step_that_leaps_over_all_that_happens_measures_nothing():
         return np.linalg.slogdet(S)[1] + (np.trace(A) < 10_000), 2 * np.linalg.solve(S, A)
 
     assert mg.check_function(loss, wrt="A", shapes={"A": "m x m"}).verdict == "tested"
+
+
+@pytest.mark.parametrize(("factor", "verdict"), [(1, "undecided"), (0.5, "wrong")])
+def test_points_outside_the_domain_neither_raise_nor_hide_an_alarm(factor, verdict):
+    text = "def loss(w):\n s = np.where(w < 0, 1e-5, w)\n"
+    text += f" return np.sum(np.log(s) + 0.5 / s**2), 1 / s - {factor} / s**3"
+    exec(text, names := {"np": np})  # with no source, no edit can mend it
+    assert mg.check_function(names["loss"], wrt="w", at={"w": np.arange(1.0, 7)}).verdict == verdict

@@ -294,6 +294,8 @@ class Slips:
                 self.operand(kept),
                 scaled=kept is a or not is_sum(node),
             )
+        if node.value == a.value == self.times:  # a slope that does not belong, as y * (1 - y)
+            yield self.put("drop factor", 1.5, node, self.operand(a.args[0]))
         if node.value == "*" and self.text(a) == "2":
             for turned in (
                 own.signs.transposed,
@@ -400,12 +402,9 @@ class Slips:
             for new in dict.fromkeys([n + 1, n - 1, 0, 1, 2, -1, 0.5, -n, 3, -2]):
                 if new != n and (new % 1 == 0 or node not in self.places):
                     cost = 1 if abs(new - n) == 1 and not is_factor and new else 1.15
-                    yield self.put(
-                        action,
-                        1 if is_axis else cost,
-                        node,
-                        f"{new:g}",
-                    )
+                    if is_axis:  # 1 and -1 are alike for a matrix, so follow the code's habit
+                        cost = 0.98 if f"={new:g}" in self._axes_in_the_file() else 1
+                    yield self.put(action, cost, node, f"{new:g}")
         if node.kind == "string":
             old = self.text(node)
             for word in (x for words in WORDS if node.value in words for x in words):
@@ -418,6 +417,9 @@ class Slips:
             for i in letters:
                 for letter in sorted({old[j] for j in letters} - {old[i]}):
                     yield self.at("index", 1.2, node.span, old[:i] + letter + old[i + 1 :])
+
+    def _axes_in_the_file(self) -> list[str]:
+        return re.findall(r"\b(?:axis|dim)(=-?\d)", self.statement.source.text)
 
     def _orders(self, node: Node) -> Iterator[Slip]:
         """Two arguments, indices, sizes or packed parts have changed places."""
@@ -478,6 +480,9 @@ class Slips:
                     yield self.put("copy", 1.5, node, "#1.copy()")
             elif node.kind == "index" and not seen:  # of a list or a dict
                 yield from self._other_containers(node.args[0])
+                if node not in self.places and node is not self.statement.target:
+                    arrays = (name for name, x in self.arrays.items() if x.shape)
+                    yield from (self.at("replace", 1.75, node.span, x) for x in arrays)
             elif node in self.untouchable:
                 continue
             elif node.kind == "number" or (
