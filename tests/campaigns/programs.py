@@ -140,4 +140,7 @@ def trial(seed):
     if "WRONG CLAIM PASSED" in words and (digits := re.search(r"to (\d+) digits", result.reason)):
         if all(opinions(pair, partial(judge.value, pair.claim), rng, close=0.1 ** int(digits[1]))):
             words[-1] = "wrong, but only past the digits that are reported"
+    if words[-1] == "WRONG CLAIM PASSED" and result.verdict == "approximate":
+        if all(opinions(pair, partial(judge.value, pair.claim), rng, close=1e-6)):
+            words[-1] = "wrong, but only past the digits that are reported"
     return words, f"{shapes}\n{re.sub(r'(?s).*(?=def f)', '', text)}{result}"

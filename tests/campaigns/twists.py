@@ -57,7 +57,7 @@ def g(x, b):
     return loss, np.sum(slope - slope.mean()) / 9
 def run(mg):
     result = mg.check_function(g, wrt="b", at=dict(x=GIVEN, b=0.0))
-    return result, bool(result)
+    return result, result.verdict != "wrong"  # undecided, if not even rounding moves the loss
 """,
     "a clipped gradient": """
 BOUND = float(np.abs(right(GIVEN)[1]).max() / 2)

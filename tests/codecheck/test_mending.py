@@ -329,3 +329,13 @@ def test_a_slope_of_two_factors_that_does_not_belong():
     assert (
         mg.check_function(loss, gradient, wrt="w", shapes={"w": "n"}).repair == "return np.cos(w)"
     )
+
+
+def test_a_repaired_axis_follows_the_habit_of_the_code():
+    def loss(x):
+        return np.sum(np.sin(x.sum(axis=-1)))
+
+    def gradient(x):
+        return np.cos(x.sum(axis=0, keepdims=True)) + 0 * x
+
+    assert "axis=-1" in mg.check_function(loss, gradient, wrt="x", shapes={"x": "n x m"}).repair
