@@ -403,7 +403,7 @@ class Slips:
                 if new != n and (new % 1 == 0 or node not in self.places):
                     cost = 1 if abs(new - n) == 1 and not is_factor and new else 1.15
                     if is_axis:  # 1 and -1 are alike for a matrix, so follow the code's habit
-                        cost = 0.98 if f"={new:g}" in self._axes_in_the_file() else 1
+                        cost = 0.98 if f"={new:g}" in self._axes_nearby() else 1
                     yield self.put(action, cost, node, f"{new:g}")
         if node.kind == "string":
             old = self.text(node)
@@ -418,8 +418,9 @@ class Slips:
                 for letter in sorted({old[j] for j in letters} - {old[i]}):
                     yield self.at("index", 1.2, node.span, old[:i] + letter + old[i + 1 :])
 
-    def _axes_in_the_file(self) -> list[str]:
-        return re.findall(r"\b(?:axis|dim)(=-?\d)", self.statement.source.text)
+    def _axes_nearby(self) -> list[str]:
+        start, end = self.statement.span
+        return re.findall(r"(?:axis|dim)(=-?\d)", self.statement.text((max(start - 1500, 0), end)))
 
     def _orders(self, node: Node) -> Iterator[Slip]:
         """Two arguments, indices, sizes or packed parts have changed places."""
