@@ -64,9 +64,9 @@ def _numbers(nodes: Sequence[Expr]) -> dict[Expr, float]:
 class Guards(dict[Expr, Guard]):
     """The sums and clips in some graphs that hold a guard."""
 
-    def __init__(self, roots: Sequence[Expr], largest: float = LARGEST) -> None:
+    def __init__(self, roots: Sequence[Expr]) -> None:
         nodes = walk(roots)
-        self.numbers, self.largest = _numbers(nodes), largest * (1 + 1e-9)
+        self.numbers, self.largest = _numbers(nodes), LARGEST * (1 + 1e-9)
         self.without: dict[Expr, Expr] = {}  # what each of them is without it
         protects: dict[Expr, str] = {}
         rising: set[Expr] = set()  # more of it is further from 0, which is not so of p in 1 - p

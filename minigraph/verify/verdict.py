@@ -14,7 +14,7 @@ from ..engine.graph import Expr, walk
 from ..engine.shapes import SYMMETRIC, Bindings, ShapeError, describe
 from ..engine.sizes import Size, minus, plus, put_in, terms, times
 from ..result import Mistake, Result, listed
-from .guards import LARGEST, Guards, named
+from .guards import Guards, named
 from .masks import Masks
 from .numeric.evaluation import Point
 from .numeric.points import HELD, MOST_ENTRIES, NO_SIZES, USUAL, Space, resized
@@ -199,11 +199,11 @@ def _failure(trial: Trial, evidence: Evidence, subject: str, explain: bool) -> R
 
 
 def _without_guards(
-    true: Expr, claimed: Expr, defined: Sequence[Expr], wrt: Expr | None, largest: float = LARGEST
+    true: Expr, claimed: Expr, defined: Sequence[Expr], wrt: Expr | None
 ) -> tuple[Guards, Trial] | None:
     """The guards, if there are any, and the claim beside the truth once they are taken out."""
     is_gradient = wrt is not None and bool(defined) and true is grad(defined[0], wrt)
-    guards = Guards([claimed, *defined] if is_gradient else [true, claimed, *defined], largest)
+    guards = Guards([claimed, *defined] if is_gradient else [true, claimed, *defined])
     if not guards:
         return None
     true, claimed, *defined = guards.removed([true, claimed, *defined])
@@ -211,17 +211,6 @@ def _without_guards(
         (wrt,) = guards.removed([wrt])
         true = grad(defined[0], wrt) if is_gradient else true
     return guards, Trial(true, claimed, defined, wrt)
-
-
-def ignored_guards(
-    true: Expr, claimed: Expr, defined: Sequence[Expr], wrt: Expr | None, largest: float = LARGEST
-) -> Guards | None:
-    """The guards, if the claim holds once they are taken out."""
-    if not (unguarded := _without_guards(true, claimed, defined, wrt, largest)):
-        return None
-    guards, bare = unguarded
-    holds = judge(bare.true, bare.claimed, bare.defined, wrt=bare.wrt, explain=False)
-    return guards if holds else None
 
 
 def _shrunk(trial: Trial, found: Point, bare: Trial, telling: Point | None) -> Point:

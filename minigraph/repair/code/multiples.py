@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from fractions import Fraction
 from functools import lru_cache
-from math import isclose, log, prod
+from math import isclose, log
 
 from ..naming import Base, Product, Products
 from .slips import Slip
@@ -20,10 +20,8 @@ def _bases(statement: Statement, language: Language) -> Iterator[Base[str]]:
     yield from (Base(name, x, 0.7 + len(name) / 200) for name, x in scalars.items())
     yield Base(f"{statement.library}log(2)", log(2), 1)
     for name, seen in statement.names.items():
-        for axis, n in enumerate(seen.shape, language.first):
-            yield Base(language.size.format(name, axis), n, 0.85 + len(name) / 200)
-        if seen.shape[1:]:
-            yield Base(language.entries.format(name), prod(seen.shape), 0.9 + len(name) / 500)
+        for text, n, is_total in language.sizes(name, seen.shape):
+            yield Base(text, n, 0.9 + len(name) / 500 if is_total else 0.85 + len(name) / 200)
     for name, x in scalars.items():
         yield Base(f"(1 - {name})", 1 - x, 1) if x < 1 else Base(f"({name} - 1)", x - 1, 1)
         if x > 0:

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from itertools import combinations, pairwise, permutations
-from math import prod
 
 import numpy as np
 
@@ -520,11 +519,8 @@ class Slips:
         """One spelling for each size of an array at hand. The array in `old` comes first."""
         sizes: dict[tuple[int, bool], str] = {}
         for name in sorted(self.arrays, key=lambda name: name not in old):
-            shape, is_own = self.arrays[name].shape, name in old
-            for axis, n in enumerate(shape, self.language.first):
-                sizes.setdefault((n, is_own), self.language.size.format(name, axis))
-            if shape[1:]:
-                sizes.setdefault((prod(shape), is_own), self.language.entries.format(name))
+            for text, n, _ in self.language.sizes(name, self.arrays[name].shape):
+                sizes.setdefault((n, name in old), text)
         yield from sizes.values()
 
     def _other_containers(self, base: Node) -> Iterator[Slip]:

@@ -1,10 +1,11 @@
 """Code in either language, so far as an edit needs to know it."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from math import prod
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -88,6 +89,13 @@ class Language(NamedTuple):
     sums: tuple[str, ...]
     without_bias: tuple[str, ...]  # with 0 for the first entry, or the first column
     nothing: str  # a statement that does nothing
+
+    def sizes(self, name: str, shape: tuple[int, ...]) -> Iterator[tuple[str, int, bool]]:
+        """Each size of an array: its text, its value, and whether it counts all the entries."""
+        for axis, n in enumerate(shape, self.first):
+            yield self.size.format(name, axis), n, False
+        if shape[1:]:
+            yield self.entries.format(name), prod(shape), True
 
     def transposed(self, text: str) -> str:
         return self.signs.transposed.replace("#1", text)
