@@ -133,6 +133,8 @@ def _flat(x: Any) -> Any:
 def _column(x: Any) -> Any:
     if isinstance(x, dict):
         return {name: _column(field) for name, field in x.items()}
+    if isinstance(x, str) and not x.isascii():
+        raise ValueError(f"{x!r} would reach Octave cut short: write it in ASCII")
     if isinstance(x, tuple):  # a cell array
         return tuple(map(_column, x))
     x = np.array(x) if isinstance(x, list) else x

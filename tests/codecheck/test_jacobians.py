@@ -104,3 +104,12 @@ def test_in_matlab(outputs, right, wrong, tmp_path):
 def test_a_vector_in_a_cell_is_a_column(tmp_path):
     (path := tmp_path / "height.m").write_text("function n = height(c)\nn = rows(c{2});\nend\n")
     assert mg.octave(path)((np.eye(2), np.ones(3))) == 3
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("octave"), reason="needs Octave")
+def test_a_string_reaches_octave_whole_or_is_refused(tmp_path):
+    (path := tmp_path / "letters.m").write_text("function n = letters(s)\nn = numel(s);\nend\n")
+    assert mg.octave(path)("suess") == 5
+    with pytest.raises(ValueError, match="write it in ASCII"):
+        mg.octave(path)("süß")
